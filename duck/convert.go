@@ -1,0 +1,104 @@
+package duck
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/duckwatch/duckwatch/internal/plan"
+)
+
+// FromUnstructured decodes obj into target, a pointer, and gives the same value
+// as Knative's function of this name.
+//
+// If obj does not fit, the error is a 422 Status (apierrors.IsInvalid) that
+// names the object and each field at fault, and target is left partly filled.
+// Its message holds no field's value. errors.Is and errors.As reach the
+// decoder's own error, which may.
+func FromUnstructured(obj json.Marshaler, target any) error {
+	v := reflect.ValueOf(target)
+	if v.Kind() != reflect.Pointer || v.IsNil() {
+		return &json.InvalidUnmarshalError{Type: reflect.TypeOf(target)}
+	}
+	// A target that holds something is merged into, as only encoding/json does.
+	if u, ok := obj.(*unstructured.Unstructured); ok && u != nil && v.Elem().IsZero() {
+		return decodeMap(u.Object, target)
+	}
+
+	raw, err := obj.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	if err = unmarshal(raw, target); err == nil {
+		return nil
+	}
+	node := plan.Of(v.Type().Elem())
+	var content map[string]any
+	if utiljson.Unmarshal(raw, &content) == nil {
+		if err := decodeMap(content, reflect.New(node.Type).Interface()); err != nil {
+			return err
+		}
+	}
+	return newMisfitError(content, target, []Problem{{Expected: node.Expected(), Found: "other JSON"}}, err)
+}
+
+// Convert returns obj as a duck of the given shape, or else its stand-in.
+// The result shares nothing mutable with obj.
+func Convert(shape Shape, obj *unstructured.Unstructured) Object {
+	out, problems := decode(shape, obj.Object)
+	if len(problems) > 0 {
+		return StandIn(shape, metadataIn(obj.Object), problems...)
+	}
+	return out
+}
+
+// decode returns the duck and all of its problems. With any, the duck is incomplete.
+func decode(shape Shape, content map[string]any) (Object, []Problem) {
+	out := shape.New()
+	if wrong := plan.Decode(content, out); wrong != nil {
+		return out, problemsOf(wrong)
+	}
+	return out, shape.Admit(out)
+}
+
+func decodeMap(content map[string]any, target any) error {
+	wrong := plan.Decode(content, target)
+	if wrong == nil {
+		return nil
+	}
+	return newMisfitError(content, target, problemsOf(wrong), wrong[0].Err)
+}
+
+// metadataIn recovers as much metadata as fits, whatever else is wrong.
+func metadataIn(content map[string]any) *metav1.PartialObjectMetadata {
+	meta := &metav1.PartialObjectMetadata{}
+	plan.Decode(content, meta)
+	return meta
+}
+
+func unmarshal(raw []byte, target any) (err error) {
+	defer func() {
+		if recover() != nil {
+			err = fmt.Errorf("decoding into %T panicked", target)
+		}
+	}()
+	return json.Unmarshal(raw, target)
+}
+
+// A misfitError reads as its Status, and unwraps to the decoder's error too.
+type misfitError struct {
+	*apierrors.StatusError
+	cause error
+}
+
+func newMisfitError(content map[string]any, target any, problems []Problem, cause error) error {
+	status := newMisfit(typeName(reflect.TypeOf(target)), problems).status(metadataIn(content))
+	return &misfitError{StatusError: &apierrors.StatusError{ErrStatus: *status}, cause: cause}
+}
+
+func (e *misfitError) Unwrap() []error { return []error{e.StatusError, e.cause} }

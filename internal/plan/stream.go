@@ -1,0 +1,112 @@
+package plan
+
+import (
+	"encoding/base64"
+	"reflect"
+	"strconv"
+
+	"github.com/duckwatch/duckwatch/internal/jsonscan"
+)
+
+// FromStream decodes the next value of s into target, a pointer to a zero
+// value of n's type. If it returns false, both are left part-way: the value
+// does not fit or is unusual, and FromMap is the way to find out which.
+func (d *Decoder) FromStream(s *jsonscan.Scanner, n *Node, target any) bool {
+	return d.read(s, n, reflect.ValueOf(target).Elem()) && s.Err() == nil
+}
+
+func (d *Decoder) read(s *jsonscan.Scanner, n *Node, v reflect.Value) bool {
+	c := s.Peek()
+	switch {
+	case c == 'n' && n.Kind != Custom && n.Kind != Opaque:
+		s.Skip()
+	case c == '"' && n.Kind == String:
+		v.SetString(d.shareBytes(s.String()))
+	case c == '{' && n.Kind == Struct:
+		return d.readStruct(s, n, v)
+	case c == '{' && n.Kind == Map:
+		return d.readMap(s, n, v)
+	case c == '[' && n.Kind == Slice:
+		return d.readSlice(s, n, v)
+	case n.Kind == Pointer:
+		if !v.CanSet() {
+			return false
+		}
+		v.Set(reflect.New(n.Elem.Type))
+		return d.read(s, n.Elem, v.Elem())
+	case (c == 't' || c == 'f') && n.Kind == Bool:
+		s.Skip()
+		v.SetBool(c == 't')
+	case n.Kind == Int || n.Kind == Uint:
+		i, err := strconv.ParseInt(string(s.Raw()), 10, 64)
+		return err == nil && n.setInteger(v, i)
+	case c == '"' && n.Kind == Bytes:
+		b, err := base64.StdEncoding.AppendDecode([]byte{}, s.String())
+		v.SetBytes(b)
+		return err == nil
+	default:
+		raw := s.Raw()
+		return raw != nil && n.unmarshal(raw, v) == nil
+	}
+	return true
+}
+
+func (d *Decoder) readStruct(s *jsonscan.Scanner, n *Node, v reflect.Value) bool {
+	var written fieldSet
+	for key := range s.Members() {
+		i := n.fieldIndex(string(key))
+		if i < 0 {
+			s.Skip()
+			continue
+		}
+		f := &n.Fields[i]
+		if fv, ok := f.in(v); !ok || !written.add(i) || !d.read(s, f.Node, fv) {
+			return false
+		}
+	}
+	return true
+}
+
+func (d *Decoder) readSlice(s *jsonscan.Scanner, n *Node, v reflect.Value) bool {
+	for i := range s.Elements() {
+		v.Grow(1)
+		v.SetLen(i + 1)
+		if !d.read(s, n.Elem, v.Index(i)) {
+			return false
+		}
+	}
+	if v.IsNil() {
+		v.Set(reflect.MakeSlice(n.Type, 0, 0))
+	}
+	return true
+}
+
+func (d *Decoder) readMap(s *jsonscan.Scanner, n *Node, v reflect.Value) bool {
+	if n.Type == stringMapType {
+		return d.readStringMap(s, v)
+	}
+	v.Set(reflect.MakeMap(n.Type))
+	key, elem := reflect.New(n.Type.Key()).Elem(), reflect.New(n.Elem.Type).Elem()
+	for name := range s.Members() {
+		key.SetString(d.shareBytes(name))
+		elem.SetZero()
+		if !d.read(s, n.Elem, elem) {
+			return false
+		}
+		v.SetMapIndex(key, elem)
+	}
+	return true
+}
+
+// readStringMap spares labels and annotations the cost of reflection.
+func (d *Decoder) readStringMap(s *jsonscan.Scanner, v reflect.Value) bool {
+	m := map[string]string{}
+	for name := range s.Members() {
+		if s.Peek() != '"' {
+			return false
+		}
+		m[d.shareBytes(name)] = d.shareBytes(s.String())
+	}
+	v.Set(reflect.ValueOf(m))
+	return true
+}

@@ -1,0 +1,96 @@
+package watchproxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+)
+
+// Client is a dynamic.Interface that also lets a [Source], and so every
+// informer, decode lists and watches from the wire without building maps. Pass
+// it on as it is: a wrapper around it is an ordinary dynamic.Interface.
+//
+// On that direct path, one object may be at most 16 MiB long and 10,000 levels deep.
+type Client struct {
+	rest    rest.Interface
+	dynamic dynamic.Interface
+}
+
+var _ dynamic.Interface = (*Client)(nil)
+
+// NewClient returns a Client that honours all of config. As with client-go, a
+// Timeout in it also cuts watches.
+func NewClient(config *rest.Config) (*Client, error) {
+	if config == nil {
+		return nil, errors.New("create client: the rest.Config is nil")
+	}
+	config = dynamic.ConfigFor(config)
+	config.GroupVersion = nil
+	restClient, err := rest.UnversionedRESTClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("create client: %w", err)
+	}
+	return &Client{rest: restClient, dynamic: dynamic.New(restClient)}, nil
+}
+
+// Resource implements dynamic.Interface.
+func (c *Client) Resource(resource schema.GroupVersionResource) dynamic.NamespaceableResourceInterface {
+	return c.dynamic.Resource(resource)
+}
+
+// client-go's policy for broken connections, which rest.Request.Stream lacks.
+const (
+	maxRetries = 10
+	retryDelay = time.Second
+)
+
+// open starts a list or, with opts.Watch, a watch, and returns the body.
+func (c *Client) open(ctx context.Context, s *Source, opts metav1.ListOptions, accept string) (io.ReadCloser, error) {
+	path := []string{"apis", s.Resource.Group, s.Resource.Version}
+	if s.Resource.Group == "" {
+		path = []string{"api", s.Resource.Version}
+	}
+	if s.Namespace != "" {
+		path = append(path, "namespaces", s.Namespace)
+	}
+	path = append(path, s.Resource.Resource)
+
+	for attempt := 0; ; attempt++ {
+		request := c.rest.Get().AbsPath(path...).SetHeader("Accept", accept).
+			SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+		if opts.Watch && attempt == 0 {
+			request.Throttle(nil) // client-go does not rate-limit watches
+		}
+		body, err := request.Stream(ctx)
+		if err == nil || ctx.Err() != nil || !isBrokenConnection(err, opts.Watch) {
+			return body, err
+		}
+		if attempt == maxRetries {
+			if opts.Watch {
+				return http.NoBody, nil // a watch that closes at once
+			}
+			return nil, err
+		}
+		select {
+		case <-time.After(retryDelay):
+		case <-ctx.Done():
+			return nil, fmt.Errorf("%w, after %w", ctx.Err(), err)
+		}
+	}
+}
+
+func isBrokenConnection(err error, watching bool) bool {
+	if watching {
+		return utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err)
+	}
+	return utilnet.IsProbableEOF(err) || utilnet.IsConnectionReset(err) || utilnet.IsHTTP2ConnectionLost(err)
+}

@@ -1,0 +1,100 @@
+package watchproxy
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+const (
+	acceptJSON          = "application/json"
+	acceptMetadataList  = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1," + acceptJSON
+	acceptMetadataWatch = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1," + acceptJSON
+)
+
+func (s *Source) listDirect(ctx context.Context, client *Client, opts metav1.ListOptions) (*List, error) {
+	if !s.wantsOnlyMetadata() {
+		list, _, err := s.fetchList(ctx, client, opts, acceptJSON)
+		return list, err
+	}
+	gvk, err := s.realKind(ctx, client, opts)
+	if err != nil {
+		return nil, err
+	}
+	list, _, err := s.fetchList(ctx, client, opts, acceptMetadataList)
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range list.Items {
+		item.GetObjectKind().SetGroupVersionKind(gvk)
+	}
+	return list, nil
+}
+
+func (s *Source) fetchList(ctx context.Context, client *Client, opts metav1.ListOptions, accept string) (*List, schema.GroupVersionKind, error) {
+	opts.Watch = false
+	body, err := client.open(ctx, s, opts, accept)
+	if err != nil {
+		return nil, schema.GroupVersionKind{}, err
+	}
+	defer body.Close()
+	list, listKind, err := readList(body, newConverter(s))
+	if err != nil {
+		return nil, schema.GroupVersionKind{}, err
+	}
+	// Reading to the end, a newline away, lets the connection be used again.
+	_, _ = io.CopyN(io.Discard, body, 512)
+	gvk := s.itemKind(listKind)
+	fillKinds(list.Items, gvk)
+	return list, gvk, nil
+}
+
+func (s *Source) watchDirect(ctx context.Context, client *Client, opts metav1.ListOptions) (*Stream, error) {
+	accept := acceptJSON
+	var gvk schema.GroupVersionKind
+	if s.wantsOnlyMetadata() {
+		var err error
+		if gvk, err = s.realKind(ctx, client, opts); err != nil {
+			return nil, err
+		}
+		accept = acceptMetadataWatch
+	}
+	opts.Watch = true
+	ctx, cancel := context.WithCancel(ctx)
+	body, err := client.open(ctx, s, opts, accept)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	events := newEventReader(body, newConverter(s))
+	return &Stream{
+		next: func() (Event, error) {
+			event, err := events.next()
+			if err == nil && gvk.Kind != "" && event.Type != watch.Bookmark {
+				event.Object.GetObjectKind().SetGroupVersionKind(gvk)
+			}
+			return event, err
+		},
+		close: sync.OnceFunc(func() {
+			cancel()
+			_ = body.Close()
+		}),
+	}, nil
+}
+
+func (s *Source) wantsOnlyMetadata() bool {
+	_, ok := s.Shape.New().(*metav1.PartialObjectMetadata)
+	return ok
+}
+
+// realKind learns the kind that metadata-only responses replace with their own.
+// Unlike discovery, a list is never behind a new CRD and needs no more access.
+func (s *Source) realKind(ctx context.Context, client *Client, opts metav1.ListOptions) (schema.GroupVersionKind, error) {
+	// The field selector stays, because access may be granted for one name only.
+	_, gvk, err := s.fetchList(ctx, client, metav1.ListOptions{Limit: 1, FieldSelector: opts.FieldSelector}, acceptJSON)
+	return gvk, err
+}

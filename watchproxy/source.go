@@ -1,0 +1,132 @@
+package watchproxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"github.com/duckwatch/duckwatch/duck"
+)
+
+// A Source reads one resource as one duck.
+//
+// Each object that it yields is the duck, with apiVersion and kind filled in,
+// or the stand-in of a malformed object (see duck.Failure). The server's
+// errors are returned as client-go returns them. A Source is safe for
+// concurrent use.
+type Source struct {
+	// Client may be any dynamic.Interface. A *Client is the cheapest.
+	Client   dynamic.Interface
+	Resource schema.GroupVersionResource
+	// Namespace limits the Source to one namespace. The default is all of them.
+	Namespace string
+	// Shape is the duck. For metav1.PartialObjectMetadata, a *Client has the
+	// server send only metadata, after one list of one item to learn the kind.
+	Shape duck.Shape
+	// Full, if set, makes stubs of the objects whose labels it does not match
+	// (see duck.IsStub). That saves memory here, and no work on the server.
+	Full labels.Selector
+	// KeepManagedFields keeps metadata.managedFields, which is often half of an
+	// object. By default it is passed over here; the server still sends it.
+	KeepManagedFields bool
+}
+
+// A List is one page of a collection.
+type List struct {
+	metav1.ListMeta
+	Items []duck.Object
+}
+
+// An Event is one change. A bookmark's Object is a *metav1.PartialObjectMetadata.
+type Event struct {
+	Type   watch.EventType
+	Object duck.Object
+}
+
+// A Stream is an open watch, for one goroutine to read.
+type Stream struct {
+	next  func() (Event, error)
+	close func()
+	err   error
+}
+
+// Next waits for an event. It returns io.EOF once the watch is closed or cut,
+// or its context has ended. An Error event from the server is returned as an
+// *apierrors.StatusError. Any error ends the stream.
+func (s *Stream) Next() (Event, error) {
+	if s.err != nil {
+		return Event{}, s.err
+	}
+	var event Event
+	event, s.err = s.next()
+	return event, s.err
+}
+
+// Close ends the request. It may be called more than once, and from any goroutine.
+func (s *Stream) Close() { s.close() }
+
+// List reads one page, or everything if opts has no Limit. A response that is
+// cut short is an error.
+func (s *Source) List(ctx context.Context, opts metav1.ListOptions) (*List, error) {
+	if err := s.validate(); err != nil {
+		return nil, err
+	}
+	if client, ok := s.Client.(*Client); ok {
+		return s.listDirect(ctx, client, opts)
+	}
+	return s.listDynamic(ctx, opts)
+}
+
+// Watch opens a watch, which lasts until ctx ends or the Stream is closed.
+// With opts.SendInitialEvents it is a streaming list.
+func (s *Source) Watch(ctx context.Context, opts metav1.ListOptions) (*Stream, error) {
+	if err := s.validate(); err != nil {
+		return nil, err
+	}
+	if client, ok := s.Client.(*Client); ok {
+		return s.watchDirect(ctx, client, opts)
+	}
+	return s.watchDynamic(ctx, opts)
+}
+
+// Get reads one object in the Source's namespace. It is never a stub.
+func (s *Source) Get(ctx context.Context, name string) (duck.Object, error) {
+	if err := s.validate(); err != nil {
+		return nil, err
+	}
+	obj, err := s.resource().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	c := newConverter(s)
+	c.full = nil
+	return c.fromMap(obj.Object), nil
+}
+
+func (s *Source) validate() error {
+	if s.Client == nil {
+		return errors.New("no client was given")
+	}
+	if s.Resource.Version == "" || s.Resource.Resource == "" {
+		return fmt.Errorf("resource %q needs a version and a plural name", s.Resource)
+	}
+	for _, segment := range []string{s.Resource.Group, s.Resource.Version, s.Resource.Resource, s.Namespace} {
+		if reasons := rest.IsValidPathSegmentName(segment); len(reasons) > 0 {
+			return fmt.Errorf("invalid name %q: %s", segment, strings.Join(reasons, ", "))
+		}
+	}
+	return checkShape(s.Shape)
+}
+
+// itemKind gives the kind of the items in a list of kind listKind.
+func (s *Source) itemKind(listKind string) schema.GroupVersionKind {
+	return s.Resource.GroupVersion().WithKind(strings.TrimSuffix(listKind, "List"))
+}
