@@ -83,7 +83,9 @@ func (w structuredWatcher) convert(event watch.Event) watch.Event {
 	}
 	if u.GetName() == "" {
 		// No server sends such an object, and Knative's callers expect this text.
-		status.Message = plan.Decode(u.Object, w.fresh())[0].Err.Error()
+		if wrong := plan.Decode(u.Object, w.fresh()); wrong != nil {
+			status.Message = wrong[0].Err.Error()
+		}
 	}
 	return watch.Event{Type: watch.Error, Object: &status}
 }

@@ -1,0 +1,24 @@
+// Package informerfactory keeps live, typed caches of any Kubernetes resource,
+// seen through any duck.
+//
+// [TypedInformerFactory] replaces Knative's type of that name: its informers
+// last until its stop channel closes. A [Factory] hands out typed leases through
+// [Acquire], and stops an informer with its last lease. Give either a
+// *watchproxy.Client for the lowest cost, or any other dynamic.Interface.
+//
+// # Malformed objects
+//
+// An object that does not fit the duck harms only itself. It is cached as a
+// stand-in, which holds only metadata and for which duck.Failure returns a 422
+// Status. Handlers and index functions see stand-ins like any other object;
+// listers never return one.
+//
+// # Failures
+//
+// Until an informer has synced and has had a watch accepted, a failure stops it
+// and is returned to whoever waits for it. After that it keeps retrying: a 404
+// empties the cache ([ErrNotServed]), and anything else keeps it ([ErrStale]).
+//
+// A duck is only part of an object, so never send a cached one back in an
+// update. Patch instead.
+package informerfactory

@@ -1,0 +1,217 @@
+package informerfactory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/duckwatch/duckwatch/duck"
+)
+
+// Lister is the reading half of a [Lease], for consumers to depend on.
+type Lister[T duck.Object] interface {
+	Get(ctx context.Context, namespace, name string) (T, error)
+	List(namespace string, selector labels.Selector) ([]T, error)
+}
+
+// Notifier is the event half of a [Lease], for consumers to depend on. A fake
+// can return a zero Subscription.
+type Notifier[T duck.Object] interface {
+	Subscribe(handler func(Event[T])) (*Subscription, error)
+	HasSynced() bool
+}
+
+var (
+	_ Lister[duck.Object]   = (*Lease[duck.Object])(nil)
+	_ Notifier[duck.Object] = (*Lease[duck.Object])(nil)
+)
+
+// A Lease is a claim on a live cache, which it reads as one however many
+// namespaces it spans. It is safe for concurrent use.
+//
+// The objects that it yields are shared with other leases: copy before changing.
+type Lease[T duck.Object] struct {
+	pool        *pool
+	informers   []*informer
+	byNamespace map[string]*informer // nil if one informer covers them all
+	released    atomic.Bool
+
+	mu            sync.Mutex
+	subscriptions map[*Subscription]struct{}
+}
+
+func newLease[T duck.Object](p *pool, informers []*informer) *Lease[T] {
+	l := &Lease[T]{pool: p, informers: informers, subscriptions: map[*Subscription]struct{}{}}
+	if informers[0].source.Namespace != metav1.NamespaceAll {
+		l.byNamespace = make(map[string]*informer, len(informers))
+		for _, i := range informers {
+			l.byNamespace[i.source.Namespace] = i
+		}
+	}
+	return l
+}
+
+// Get returns one object. The namespace of a cluster-scoped one is "". ctx is
+// used only for the live read that replaces a stub.
+//
+// The error tells why there is none: apierrors.IsInvalid if it is malformed,
+// [ErrOutOfScope], [ErrStopped], or apierrors.IsNotFound, which comes with
+// [ErrNotServed] or [ErrStale] where the cache cannot vouch for it.
+func (l *Lease[T]) Get(ctx context.Context, namespace, name string) (T, error) {
+	var none T
+	i, err := l.informerFor(namespace)
+	if err != nil {
+		return none, err
+	}
+	obj, err := i.get(namespace, name)
+	if err == nil && i.source.Full != nil && duck.IsStub(obj) {
+		obj, err = i.getLive(ctx, namespace, name)
+	}
+	if err != nil {
+		return none, err
+	}
+	return obj.(T), nil
+}
+
+func (i *informer) getLive(ctx context.Context, namespace, name string) (duck.Object, error) {
+	source := i.source
+	source.Namespace = namespace
+	obj, err := source.Get(ctx, name)
+	if err != nil {
+		return nil, fmt.Errorf("get %s %q live: %w", resourceName(source.Resource), cache.NewObjectName(namespace, name), err)
+	}
+	if status := duck.Failure(obj); status != nil {
+		return nil, &apierrors.StatusError{ErrStatus: *status}
+	}
+	return obj, nil
+}
+
+// List returns the objects in a namespace whose labels match, in no order. An
+// empty namespace means all that the lease covers, and a nil selector all labels.
+//
+// If some are malformed, it returns the others along with a 422 error
+// (apierrors.IsInvalid). In a split cache, stubs are returned as they are.
+func (l *Lease[T]) List(namespace string, selector labels.Selector) ([]T, error) {
+	informers := l.informers
+	if namespace != metav1.NamespaceAll {
+		i, err := l.informerFor(namespace)
+		if err != nil {
+			return nil, err
+		}
+		informers = []*informer{i}
+	}
+	return l.collect(informers, func(i *informer) ([]any, error) { return i.list(namespace, selector) })
+}
+
+func (l *Lease[T]) collect(informers []*informer, find func(*informer) ([]any, error)) ([]T, error) {
+	var s sorter[T]
+	for _, i := range informers {
+		if err := l.live(i); err != nil {
+			return nil, err
+		}
+		items, err := find(i)
+		if err != nil {
+			return nil, err
+		}
+		s.add(i, items)
+	}
+	return s.result()
+}
+
+// Failures returns the stand-ins of the malformed objects, ordered by namespace
+// and name. duck.Failure gives the Status of each.
+func (l *Lease[T]) Failures() []T {
+	var standIns []T
+	for _, i := range l.informers {
+		items, _ := i.shared.GetIndexer().ByIndex(failureIndex, failureIndex) // the index always exists
+		for _, item := range items {
+			standIns = append(standIns, item.(T))
+		}
+	}
+	slices.SortFunc(standIns, func(a, b T) int {
+		return strings.Compare(cache.MetaObjectToName(a).String(), cache.MetaObjectToName(b).String())
+	})
+	return standIns
+}
+
+// Err returns nil while the cache follows the server. Otherwise it gives
+// [ErrStale] or [ErrNotServed] with the cause in each namespace, or [ErrStopped].
+func (l *Lease[T]) Err() error {
+	var errs []error
+	for _, i := range l.informers {
+		if err := l.live(i); err != nil {
+			return err
+		}
+		if trouble := i.health.current(); trouble != nil {
+			errs = append(errs, trouble.err())
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// HasSynced reports whether the first list is in the cache, which is so for any
+// lease that Acquire returns. [Subscription.HasSynced] covers a handler too.
+func (l *Lease[T]) HasSynced() bool {
+	return !slices.ContainsFunc(l.informers, func(i *informer) bool { return !i.shared.HasSynced() })
+}
+
+// States describes the informer of each namespace.
+func (l *Lease[T]) States() []State { return statesOf(l.informers) }
+
+// Informer returns the client-go informer that covers a namespace. Its store
+// holds values of type T, stand-ins and stubs among them. It is shared and
+// already running; handlers added to it directly outlast the lease.
+func (l *Lease[T]) Informer(namespace string) (cache.SharedIndexInformer, error) {
+	i, err := l.informerFor(namespace)
+	if err != nil {
+		return nil, err
+	}
+	return i.shared, nil
+}
+
+// Release cancels the lease's subscriptions, and stops each informer that no
+// other lease holds. It does not wait for them, so a handler may call it.
+// Further calls do nothing.
+func (l *Lease[T]) Release() {
+	l.mu.Lock()
+	first := !l.released.Swap(true)
+	subscriptions := slices.Collect(maps.Keys(l.subscriptions))
+	l.mu.Unlock()
+	if !first {
+		return
+	}
+	for _, s := range subscriptions {
+		s.Cancel()
+	}
+	for _, i := range l.informers {
+		l.pool.release(i)
+	}
+}
+
+func (l *Lease[T]) informerFor(namespace string) (*informer, error) {
+	i := l.informers[0]
+	if l.byNamespace != nil {
+		if i = l.byNamespace[namespace]; i == nil {
+			return nil, fmt.Errorf("%s: namespace %q is %w (%s)", resourceName(l.informers[0].source.Resource),
+				namespace, ErrOutOfScope, strings.Join(slices.Sorted(maps.Keys(l.byNamespace)), ", "))
+		}
+	}
+	return i, l.live(i)
+}
+
+func (l *Lease[T]) live(i *informer) error {
+	if l.released.Load() || i.ctx.Err() != nil {
+		return fmt.Errorf("%s: %w", &i.spec, ErrStopped)
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package informerfactory
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// lingerTime is how long an informer goes on syncing after its last caller gave
+// up waiting, so that a retry finds it ready.
+const lingerTime = time.Minute
+
+// A pool shares informers and counts the claims on each. The zero value is ready.
+type pool struct {
+	mu        sync.Mutex
+	informers map[key]*informer
+	closed    bool
+	running   sync.WaitGroup
+}
+
+// claim returns the informer for s, starting it under parent if there is none.
+// The claim lasts until release or abandon.
+func (p *pool) claim(parent context.Context, s spec, mayBeMissing bool) (*informer, error) {
+	if err := s.normalize(); err != nil {
+		return nil, fmt.Errorf("watch %s: %w", &s, err)
+	}
+	k := s.key()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return nil, fmt.Errorf("%s: %w", &s, ErrStopped)
+	}
+	i := p.informers[k]
+	if i == nil || i.ctx.Err() != nil {
+		i = newInformer(parent, s)
+		defer p.start(k, i) // last, so that its first request sees mayBeMissing
+	}
+	if mayBeMissing {
+		i.mayBeMissing.Store(true)
+	}
+	i.claims++
+	if i.linger != nil {
+		i.linger.Stop()
+		i.linger = nil
+	}
+	return i, nil
+}
+
+func (p *pool) start(k key, i *informer) {
+	if p.informers == nil {
+		p.informers = map[key]*informer{}
+	}
+	p.informers[k] = i
+	p.running.Go(func() {
+		i.shared.RunWithContext(i.ctx)
+		i.listWatch.drain()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.informers[k] == i {
+			delete(p.informers, k)
+		}
+		if i.linger != nil {
+			i.linger.Stop()
+		}
+	})
+}
+
+// release gives up a claim, and stops the informer with the last one.
+func (p *pool) release(i *informer) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i.claims--; i.claims == 0 {
+		i.stop(nil)
+	}
+}
+
+// abandon is release for a caller that ran out of time and may come back.
+func (p *pool) abandon(i *informer) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i.claims--; i.claims > 0 || i.ctx.Err() != nil {
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(lingerTime, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if i.linger == timer { // else a claim came while this waited for the lock
+			i.stop(nil)
+		}
+	})
+	i.linger = timer
+}
+
+// close stops every informer and waits for them and their handlers.
+func (p *pool) close() {
+	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	for _, i := range p.all() {
+		i.stop(nil)
+	}
+	p.running.Wait()
+}
+
+func (p *pool) all() []*informer {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Values(p.informers))
+}

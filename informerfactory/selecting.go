@@ -1,0 +1,116 @@
+package informerfactory
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/plan"
+)
+
+// selectorIndex files each selecting object under its namespace and one label
+// that it requires, or under its namespace alone if it requires none.
+const selectorIndex = "duckwatch/selector"
+
+// Selecting returns the objects whose spec.selector picks target, within
+// target's namespace: the Services of a Pod, for example. A missing, empty or
+// invalid selector picks nothing.
+//
+// T may hold its selector in any type. duck.Selectable reads both the flat map
+// and the LabelSelector. As with List, the error is a 422 if malformed objects
+// in the namespace had to be left out.
+func (l *Lease[T]) Selecting(target metav1.Object) ([]T, error) {
+	namespace := target.GetNamespace()
+	i, err := l.informerFor(namespace)
+	if err != nil {
+		return nil, err
+	}
+	if _, ok := selectorField(i.source.Shape.New()); !ok {
+		return nil, fmt.Errorf("%s has no spec.selector; use duck.Selectable", i.source.Shape)
+	}
+	if err := i.addIndex(selectorIndex, "", selectorKeys); err != nil {
+		return nil, err
+	}
+	keys := []string{namespace}
+	for name, value := range target.GetLabels() {
+		keys = append(keys, selectorKey(namespace, name, value))
+	}
+	return l.collect([]*informer{i}, func(i *informer) ([]any, error) {
+		if err := i.readable(namespace); err != nil {
+			return nil, err
+		}
+		var found []any
+		for _, key := range keys {
+			candidates, err := i.shared.GetIndexer().ByIndex(selectorIndex, key)
+			if err != nil {
+				return nil, err
+			}
+			found = append(found, slices.DeleteFunc(candidates, func(obj any) bool {
+				return !i.isStandIn(obj) && !selectorOf(obj.(duck.Object)).Matches(target.GetLabels())
+			})...)
+		}
+		return found, nil
+	})
+}
+
+func selectorKeys(item any) []string {
+	obj := item.(duck.Object)
+	switch s := selectorOf(obj); {
+	case len(s.MatchLabels) > 0:
+		name := slices.Min(slices.Collect(maps.Keys(s.MatchLabels)))
+		return []string{selectorKey(obj.GetNamespace(), name, s.MatchLabels[name])}
+	case len(s.MatchExpressions) > 0 || duck.IsStandIn(obj):
+		return []string{obj.GetNamespace()}
+	}
+	return nil
+}
+
+func selectorKey(namespace, name, value string) string {
+	return namespace + "/" + name + "=" + value
+}
+
+// selectorOf goes through JSON, which every type of selector has in common.
+func selectorOf(obj duck.Object) (s duck.Selector) {
+	field, _ := selectorField(obj)
+	if own, ok := field.(duck.Selector); ok {
+		return own
+	}
+	if raw, err := json.Marshal(field); err != nil || s.UnmarshalJSON(raw) != nil {
+		return duck.Selector{}
+	}
+	return s
+}
+
+// selectorField returns the value at spec.selector, and whether the type has one.
+func selectorField(obj duck.Object) (any, bool) {
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		field, _, _ := unstructured.NestedFieldNoCopy(u.Object, "spec", "selector")
+		return field, true
+	}
+	v := reflect.ValueOf(obj).Elem()
+	node := plan.Of(v.Type())
+	for _, name := range []string{"spec", "selector"} {
+		for node.Kind == plan.Pointer {
+			node, v = node.Elem, reflect.Indirect(v)
+			if !v.IsValid() {
+				v = reflect.Zero(node.Type)
+			}
+		}
+		field := node.Field(name)
+		if field == nil {
+			return nil, false
+		}
+		var err error
+		if v, err = v.FieldByIndexErr(field.Index); err != nil { // a nil embedded pointer
+			v = reflect.Zero(field.Node.Type)
+		}
+		node = field.Node
+	}
+	return v.Interface(), true
+}
