@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -71,14 +70,8 @@ func (c *Client) open(ctx context.Context, s *Source, opts metav1.ListOptions, a
 			request.Throttle(nil) // client-go does not rate-limit watches
 		}
 		body, err := request.Stream(ctx)
-		if err == nil || ctx.Err() != nil || !isBrokenConnection(err, opts.Watch) {
+		if err == nil || ctx.Err() != nil || attempt == maxRetries || !isBrokenConnection(err, opts.Watch) {
 			return body, err
-		}
-		if attempt == maxRetries {
-			if opts.Watch {
-				return http.NoBody, nil // a watch that closes at once
-			}
-			return nil, err
 		}
 		select {
 		case <-time.After(retryDelay):

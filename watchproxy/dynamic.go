@@ -2,8 +2,10 @@ package watchproxy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"strings"
 	"sync"
 
@@ -12,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/util/watchlist"
 
 	"github.com/duckwatch/duckwatch/duck"
 )
@@ -48,6 +51,9 @@ func (s *Source) listDynamic(ctx context.Context, opts metav1.ListOptions) (*Lis
 func (s *Source) watchDynamic(ctx context.Context, opts metav1.ListOptions) (*Stream, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	upstream, err := s.resource().Watch(ctx, opts)
+	if err == nil && s.neverConnected(upstream) {
+		err = errNeverConnected
+	}
 	if err != nil {
 		cancel()
 		return nil, err
@@ -69,6 +75,14 @@ func (s *Source) watchDynamic(ctx context.Context, opts metav1.ListOptions) (*St
 			cancel()
 		}),
 	}, nil
+}
+
+var errNeverConnected = errors.New("the connection kept breaking before the server answered")
+
+// neverConnected recognises the empty watch that client-go returns in place of
+// an error when it runs out of retries. From a fake, it is only an empty watch.
+func (s *Source) neverConnected(w watch.Interface) bool {
+	return reflect.TypeOf(w) == reflect.TypeOf(watch.NewEmptyWatch()) && !watchlist.DoesClientNotSupportWatchListSemantics(s.Client)
 }
 
 func (c *converter) fromEvent(event watch.Event) (Event, error) {
