@@ -1,0 +1,36 @@
+# RACE=1 adds the race detector. TEST_FLAGS go to go test, as in TEST_FLAGS='-run Lease -v'.
+TEST_FLAGS ?=
+BENCH_ARGS ?=
+SOAK ?= 5m
+
+# Most test binaries hold an API server, so only two run at a time.
+test_flags = -p 2 -timeout 30m $(if $(filter 1,$(RACE)),-race) $(TEST_FLAGS)
+
+.PHONY: help build test e2e lint soak demo bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build duckwatch and duckpond into bin/
+	go build -o bin/ ./cmd/...
+
+test: ## Run the unit, example and pond tests (needs only Go)
+	go test $(test_flags) ./...
+
+e2e: ## Run the tests that need kube-apiserver and kubectl; a skip fails
+	hack/e2e.sh $(test_flags)
+
+lint: ## Check formatting, go vet, golangci-lint and a tidy go.mod
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt -w on: $$unformatted" >&2; exit 1; }
+	go vet -tags e2e ./...
+	golangci-lint run ./...
+	go mod tidy -diff
+
+soak: ## Mix random writes and faults for five minutes (SOAK=1h for longer)
+	go test ./test/faults $(test_flags) -timeout 0 -run TestSoak -soak=$(SOAK)
+
+demo: ## Watch sample objects live on an embedded API server (needs only Go)
+	@hack/demo.sh
+
+bench: ## Compare duckwatch with other informers (needs kube-apiserver)
+	go run ./test/bench $(BENCH_ARGS)
