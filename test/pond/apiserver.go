@@ -22,6 +22,7 @@ import (
 	openapinamer "k8s.io/apiserver/pkg/endpoints/openapi"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
+	"k8s.io/apiserver/pkg/server/healthz"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/util/compatibility"
@@ -83,10 +84,13 @@ func (s *Server) buildAPIServer(listener net.Listener) (run func(context.Context
 	if err := storage.ApplyTo(&generic.Config); err != nil {
 		return nil, err
 	}
+	customStorage := &trackedStorage{
+		RESTOptionsGetter: crdoptions.NewCRDRESTOptionsGetter(*storage, generic.ResourceTransformers, generic.StorageObjectCountTracker),
+	}
 	config := apiserver.Config{
 		GenericConfig: generic,
 		ExtraConfig: apiserver.ExtraConfig{
-			CRDRESTOptionsGetter: crdoptions.NewCRDRESTOptionsGetter(*storage, generic.ResourceTransformers, generic.StorageObjectCountTracker),
+			CRDRESTOptionsGetter: customStorage,
 			ServiceResolver:      noWebhooks{},
 			AuthResolverWrapper:  func(webhook.AuthenticationInfoResolver) webhook.AuthenticationInfoResolver { return noWebhooks{} },
 		},
@@ -95,6 +99,7 @@ func (s *Server) buildAPIServer(listener net.Listener) (run func(context.Context
 	if err != nil {
 		return nil, err
 	}
+	server.GenericAPIServer.RegisterDestroyFunc(customStorage.closeAll)
 	installDiscovery(server)
 	return server.GenericAPIServer.PrepareRun().RunWithContext, nil
 }
@@ -120,6 +125,9 @@ func (s *Server) genericConfig(listener net.Listener) (*genericapiserver.Recomme
 	c.MergedResourceConfig = apiserver.DefaultAPIResourceConfigSource()
 	c.EnableProfiling = false
 	c.EnableIndex = false
+	// The default checks include one on klog, whose goroutine never ends.
+	ping := healthz.PingHealthz
+	c.HealthzChecks, c.LivezChecks, c.ReadyzChecks = []healthz.HealthChecker{ping}, []healthz.HealthChecker{ping}, []healthz.HealthChecker{ping}
 
 	definitions := openapi.GetOpenAPIDefinitionsWithoutDisabledFeatures(generatedopenapi.GetOpenAPIDefinitions)
 	namer := openapinamer.NewDefinitionNamer(apiserver.Scheme)

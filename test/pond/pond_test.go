@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"go.uber.org/goleak"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -203,21 +204,33 @@ func TestStartWithEndedContext(t *testing.T) {
 	}
 }
 
-// TestLogs runs itself in a child process, since klog's output is process-wide.
-func TestLogs(t *testing.T) {
+// TestLeavesNothingBehind runs itself in a child process, since logs, goroutines
+// and the temporary directory belong to the whole process.
+func TestLeavesNothingBehind(t *testing.T) {
 	const own = "a line of the program's own"
 	if os.Getenv("POND_TEST_CHILD") != "" {
-		server := pond.New(t)
-		fixture.Install(t, server.Config()).PutYAML(t, `metadata: {name: a}`)
+		before := goleak.IgnoreCurrent()
+		t.Run("use a pond", func(t *testing.T) {
+			server := pond.New(t)
+			fixture.Install(t, server.Config()).PutYAML(t, `metadata: {name: a}`)
+			must(t, server.Restart(t.Context()))
+		})
 		klog.Error(own)
+		fixture.Eventually(t, func() error { return goleak.Find(before) })
 		return
 	}
 	t.Parallel()
-	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestLogs$")
+	temp := t.TempDir()
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestLeavesNothingBehind$")
 	var stderr strings.Builder
-	child.Env, child.Stderr = append(os.Environ(), "POND_TEST_CHILD=1"), &stderr
-	must(t, child.Run())
+	child.Env, child.Stderr = append(os.Environ(), "POND_TEST_CHILD=1", "TMPDIR="+temp), &stderr
+	if out, err := child.Output(); err != nil {
+		t.Errorf("child: %v\n%s", err, out)
+	}
 	if got := stderr.String(); strings.Count(got, "\n") != 1 || !strings.Contains(got, own) {
 		t.Errorf("standard error holds:\n%s\nwant only: %s", got, own)
+	}
+	if entries, _ := os.ReadDir(temp); len(entries) != 0 {
+		t.Errorf("files left behind: %v", entries)
 	}
 }

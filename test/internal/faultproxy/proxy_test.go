@@ -74,7 +74,7 @@ func (r rig) read(ctx context.Context, query string) (code int, body string, err
 // events opens a watch and returns a function that reads its next event's type.
 func (r rig) events(t *testing.T, query string) func() (string, error) {
 	t.Helper()
-	response, err := r.get(t.Context(), query) //nolint:bodyclose // The cleanup closes it.
+	response, err := r.get(t.Context(), query)
 	must(t, err)
 	t.Cleanup(func() { _ = response.Body.Close() })
 	lines := bufio.NewReader(response.Body)
