@@ -147,6 +147,15 @@ func TestWithoutSamples(t *testing.T) {
 	}
 }
 
+func TestServerStartsWithoutErrors(t *testing.T) {
+	t.Parallel()
+	out, err := duckpond(t, "--verbose", "--samples=false", "--duration", "1ms").CombinedOutput()
+	log, _, ready := strings.Cut(string(out), "duckpond is serving")
+	if err != nil || !ready || !strings.Contains(log, "\tINFO\t") || strings.Contains(log, "\tERROR\t") {
+		t.Errorf("got %v, want success and a start-up log without errors:\n%s", err, out)
+	}
+}
+
 func TestFlags(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

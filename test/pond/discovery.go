@@ -18,31 +18,29 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/discovery/aggregated"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
+	genericapiserver "k8s.io/apiserver/pkg/server"
 )
 
 // installDiscovery adds /api and /apis, which in a cluster are served by other
 // parts of kube-apiserver.
 func installDiscovery(server *apiserver.CustomResourceDefinitions) {
 	generic := server.GenericAPIServer
-	mux := generic.Handler.NonGoRestfulMux
-	handleRoot := func(path string, legacy, current http.Handler) {
-		both := aggregated.WrapAggregatedDiscoveryToHandler(legacy, current, nil)
-		mux.Unregister(path)
-		mux.Handle(path, both)
-		mux.UnlistedHandle(path+"/", both)
-	}
-
 	crds := server.Informers.Apiextensions().V1().CustomResourceDefinitions().Lister()
-	handleRoot("/apis", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	apis := aggregated.WrapAggregatedDiscoveryToHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		all, err := crds.List(labels.Everything())
 		if err != nil {
 			responsewriters.InternalError(w, r, err)
 			return
 		}
 		responsewriters.WriteRawJSON(http.StatusOK, groupList(all), w)
-	}), generic.AggregatedDiscoveryGroupManager)
+	}), generic.AggregatedDiscoveryGroupManager, nil)
+	generic.Handler.GoRestfulContainer.Add(apis.GenerateWebService("/apis", metav1.APIGroupList{}))
+	installCoreGroup(generic)
+}
 
-	// client-go takes an empty core group for a failure, so it holds namespaces.
+// installCoreGroup adds /api. client-go takes an empty group for a failure, so
+// it holds namespaces.
+func installCoreGroup(generic *genericapiserver.GenericAPIServer) {
 	namespaces := metav1.APIResource{Name: "namespaces", SingularName: "namespace", Kind: "Namespace", ShortNames: []string{"ns"}, Verbs: []string{"get"}}
 	generic.AggregatedLegacyDiscoveryGroupManager.AddGroupVersion("", apidiscoveryv2.APIVersionDiscovery{
 		Version:   "v1",
@@ -57,7 +55,11 @@ func installDiscovery(server *apiserver.CustomResourceDefinitions) {
 		}},
 	})
 	addresses := discovery.DefaultAddresses{DefaultAddress: generic.ExternalAddress}
-	handleRoot("/api", discovery.NewLegacyRootAPIHandler(addresses, apiserver.Codecs, "/api"), generic.AggregatedLegacyDiscoveryGroupManager)
+	legacy := discovery.NewLegacyRootAPIHandler(addresses, apiserver.Codecs, "/api")
+	api := aggregated.WrapAggregatedDiscoveryToHandler(legacy, generic.AggregatedLegacyDiscoveryGroupManager, nil)
+	mux := generic.Handler.NonGoRestfulMux
+	mux.Handle("/api", api)
+	mux.Handle("/api/", api)
 	mux.Handle("/api/v1", discovery.NewAPIVersionHandler(apiserver.Codecs, corev1.SchemeGroupVersion,
 		discovery.APIResourceListerFunc(func() []metav1.APIResource { return []metav1.APIResource{namespaces} })))
 	mux.HandlePrefix("/api/v1/", http.HandlerFunc(serveNamespace))
