@@ -1,0 +1,155 @@
+package duck
+
+import (
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/duckwatch/duckwatch/internal/plan"
+)
+
+// A Verdict says whether an object has a duck's shape.
+type Verdict string
+
+// The verdicts.
+const (
+	Conforms  Verdict = "conforms"
+	Pending   Verdict = "pending"   // a required path is not filled yet
+	Malformed Verdict = "malformed" // a value is not what the duck can read
+)
+
+// A State says whether an object is fit for use.
+type State string
+
+// The states.
+const (
+	StateReady     State = "ready"
+	StateNotReady  State = "not-ready"
+	StatePending   State = "pending" // nothing says yet whether it is ready
+	StateMalformed State = "malformed"
+)
+
+// Readiness is an object's state and the grounds for it. Reason is one word
+// and Message a sentence. Either may be empty, or text from the cluster.
+type Readiness struct {
+	State   State  `json:"state"`
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+// A Judgement is all that a table needs to know about an object's health.
+type Judgement struct {
+	Verdict Verdict `json:"verdict"`
+	Readiness
+}
+
+// A Liberty is a place where a duck read something irregular, whose meaning was plain.
+type Liberty struct {
+	Path string `json:"path"`
+	Note string `json:"note"`
+}
+
+// A Report is everything that a duck has to say about one object.
+type Report struct {
+	Judgement
+	// Problems are all that make the object malformed.
+	Problems []Problem `json:"problems,omitempty"`
+	// Missing are the requirements that are not met, other than for a Problem.
+	Missing   []Requirement `json:"missing,omitempty"`
+	Liberties []Liberty     `json:"liberties,omitempty"`
+	// Duck is what the duck sees. Of a malformed object, that is the part that fits.
+	Duck Object `json:"duck"`
+}
+
+// Judge rules on a duck of this Definition, or on its stand-in. It decodes
+// nothing, so it is cheap enough to run over a whole cache.
+func (d *Definition) Judge(obj Object) Judgement {
+	if status := Failure(obj); status != nil {
+		return judgeMalformed(status)
+	}
+	if missing := d.missing(obj); missing != nil {
+		return d.judgePending(obj, missing)
+	}
+	return Judgement{Conforms, d.readiness(obj)}
+}
+
+// Examine converts obj and gives the Judgement that [Definition.Judge] gives
+// for the result, with all the grounds for it.
+func (d *Definition) Examine(obj *unstructured.Unstructured) Report {
+	var report Report
+	report.Duck, report.Problems = decode(d, obj.Object)
+	if d.Schema != nil {
+		// A map holds any metadata, and a file may have what no server would send.
+		report.Problems = append(problemsOf(plan.Decode(obj.Object, &metav1.PartialObjectMetadata{})), report.Problems...)
+	}
+	if len(report.Problems) > 0 {
+		report.Judgement = d.Judge(StandIn(d, metadataIn(obj.Object), report.Problems...))
+	} else {
+		report.Judgement = d.Judge(report.Duck)
+	}
+	for _, r := range d.missing(report.Duck) {
+		if !slices.ContainsFunc(report.Problems, r.isHiddenBy) {
+			report.Missing = append(report.Missing, r)
+		}
+	}
+	if d.Liberties != nil {
+		report.Liberties = d.Liberties(obj.Object)
+	}
+	return report
+}
+
+func (d *Definition) missing(obj Object) []Requirement {
+	var missing []Requirement
+	for i, paths := range d.required {
+		if !slices.ContainsFunc(paths, func(p path) bool { return d.filled(obj, p) }) {
+			missing = append(missing, d.Required[i])
+		}
+	}
+	return missing
+}
+
+// isHiddenBy reports whether the problem lies on one of the requirement's paths.
+func (r Requirement) isHiddenBy(problem Problem) bool {
+	at := path(pathStep.FindAllString(problem.Path, -1))
+	return slices.ContainsFunc(r, func(text string) bool {
+		for i, step := range pathStep.FindAllString(text, -1) {
+			if i < len(at) && step != eachItem && step != at[i] {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func (d *Definition) readiness(obj Object) Readiness {
+	if d.Readiness == nil {
+		return Readiness{State: StateReady}
+	}
+	return d.Readiness(obj)
+}
+
+func (d *Definition) judgePending(obj Object, missing []Requirement) Judgement {
+	var paths []string
+	for _, r := range missing {
+		paths = append(paths, r[0])
+	}
+	pending := Readiness{State: StatePending, Reason: "NotFilled", Message: "no " + strings.Join(paths, ", no ")}
+	// A controller that has failed usually says why the path is still empty.
+	if own := d.readiness(obj); own.State == StateNotReady && own.Reason != "" {
+		pending.Reason = own.Reason
+		if own.Message != "" {
+			pending.Message += ": " + own.Message
+		}
+	}
+	return Judgement{Pending, pending}
+}
+
+func judgeMalformed(status *metav1.Status) Judgement {
+	var problems []string
+	for _, cause := range status.Details.Causes {
+		problems = append(problems, strings.TrimPrefix(cause.Field+": "+cause.Message, ": "))
+	}
+	return Judgement{Malformed, Readiness{State: StateMalformed, Reason: string(status.Reason), Message: strings.Join(problems, "; ")}}
+}
