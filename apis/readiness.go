@@ -1,0 +1,224 @@
+package apis
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/plan"
+)
+
+// StatusOf returns the conditions and observedGeneration of any duck in this
+// package, or of one that was loaded from a file. It shares obj's conditions.
+func StatusOf(obj duck.Object) Status { return healthOf(obj).status() }
+
+func (h Health) status() Status {
+	return Status{ObservedGeneration: h.ObservedGeneration.Value, Conditions: h.Conditions.Value}
+}
+
+func (s Status) health() Health {
+	return Health{
+		ObservedGeneration: Hint[Generation]{Value: s.ObservedGeneration, Present: s.ObservedGeneration.Known},
+		Conditions:         Hint[[]Condition]{Value: s.Conditions, Present: s.Conditions != nil},
+	}
+}
+
+func healthOf(obj duck.Object) Health {
+	switch o := obj.(type) {
+	case *Conditions:
+		return o.Status.health()
+	case *Addressable:
+		return o.Status.Health
+	case *PodSpecable:
+		return o.Status.Health
+	case *Scalable:
+		return o.Status.Health
+	case *Source:
+		return o.Status.Health
+	case *Binding:
+		return o.Status
+	case *Subscribable:
+		return o.Status.Health
+	case *ProvisionedService:
+		return o.Status.Health
+	case *unstructured.Unstructured:
+		var status Status
+		if content, ok := o.Object["status"].(map[string]any); ok && plan.Decode(content, &status) != nil {
+			return Health{Conditions: Hint[[]Condition]{Present: true, Unreadable: true}}
+		}
+		return status.health()
+	}
+	return Health{}
+}
+
+// standInsForReady are the conditions that sum up a kind that has no Ready
+// condition. All of them that an object has must be true.
+var standInsForReady = []string{"Available", "Complete", "Completed", "Established", "Healthy", "Programmed", "Accepted"}
+
+// Summary returns the condition that says whether the object is ready, or nil:
+// Ready, or else Succeeded, or else one that reports a failure, or else the
+// worst of Available, Complete, Established, Programmed and the like.
+func (s Status) Summary() *Condition {
+	if c := cmp.Or(s.Condition("Ready"), s.Condition("Succeeded")); c != nil {
+		return c
+	}
+	if i := slices.IndexFunc(s.Conditions, Condition.reportsFailure); i >= 0 {
+		return &s.Conditions[i]
+	}
+	var summary *Condition
+	for _, conditionType := range standInsForReady {
+		if c := s.Condition(conditionType); c != nil && c.Status != ConditionTrue {
+			return c
+		} else if summary == nil {
+			summary = c
+		}
+	}
+	return summary
+}
+
+func (c Condition) reportsFailure() bool {
+	switch c.Type {
+	case "Progressing":
+		return c.Status == ConditionFalse && c.Reason == "ProgressDeadlineExceeded"
+	case "ResolvedRefs":
+		return c.Status == ConditionFalse
+	case "Degraded", "Stalled", "InvalidSpec", "ReplicaFailure":
+		return c.Status == ConditionTrue
+	}
+	has := func(word string) bool { return strings.HasPrefix(c.Type, word) || strings.HasSuffix(c.Type, word) }
+	return c.Status == ConditionTrue && (has("Failed") || has("Error"))
+}
+
+// Lag says how the status is behind the given metadata.generation, or returns ""
+// if it is not known to be. If c is not nil and states the generation that it
+// was made for, that counts too.
+func (s Status) Lag(generation int64, c *Condition) string {
+	observed := s.ObservedGeneration
+	if c != nil && c.ObservedGeneration.Behind(generation) {
+		observed = c.ObservedGeneration
+	}
+	if !observed.Behind(generation) {
+		return ""
+	}
+	return fmt.Sprintf("observedGeneration is %d and generation is %d", observed.Value, generation)
+}
+
+var (
+	ready    = duck.Readiness{State: duck.StateReady}
+	noStatus = duck.Readiness{State: duck.StatePending, Reason: "NoStatus", Message: "no controller has reported on it"}
+)
+
+func notReady(reason, message string) duck.Readiness {
+	return duck.Readiness{State: duck.StateNotReady, Reason: reason, Message: message}
+}
+
+// reported returns what the object's controller says, if it says anything.
+func reported(obj duck.Object) (duck.Readiness, bool) {
+	health := healthOf(obj)
+	status := health.status()
+	summary := status.Summary()
+	switch lag := status.Lag(obj.GetGeneration(), summary); {
+	case obj.GetDeletionTimestamp() != nil:
+		return notReady("Terminating", "it is being deleted"), true
+	case health.Conditions.Unreadable:
+		return notReady("UnreadableConditions", "its status does not fit the conditions duck"), true
+	// Some controllers advance observedGeneration only on success, so a failure comes first.
+	case summary != nil && (summary.Status != ConditionTrue || summary.reportsFailure()):
+		return notReady(summary.Reason, cmp.Or(summary.Message, summary.String())), true
+	case lag != "":
+		return notReady("Stale", lag), true
+	}
+	return ready, summary != nil
+}
+
+// String gives the type and the status, as in Ready=True.
+func (c Condition) String() string {
+	if c.Status == "" {
+		return c.Type + " has no status"
+	}
+	return c.Type + "=" + string(c.Status)
+}
+
+// readyUnlessReported suits the ducks whose required paths are in the status:
+// that they are filled shows a controller at work.
+func readyUnlessReported(obj duck.Object) duck.Readiness {
+	r, _ := reported(obj)
+	return r
+}
+
+// readyIfReported needs a condition to say so.
+func readyIfReported(obj duck.Object) duck.Readiness {
+	if r, ok := reported(obj); ok {
+		return r
+	}
+	var all []string
+	for _, c := range StatusOf(obj).Conditions {
+		if c.Type != "" {
+			all = append(all, c.String())
+		}
+	}
+	if all == nil {
+		return duck.Readiness{State: duck.StatePending, Reason: "NoReadyCondition", Message: "it has no conditions"}
+	}
+	return duck.Readiness{State: duck.StatePending, Reason: "NoReadyCondition", Message: strings.Join(all, ", ")}
+}
+
+// replicas is how a workload counts its pods.
+type replicas struct {
+	desired, current, ready, updated Hint[int32]
+}
+
+func hintOf(n *int32) Hint[int32] {
+	if n == nil {
+		return Hint[int32]{}
+	}
+	return Hint[int32]{Value: *n, Present: true}
+}
+
+func (p *PodSpecable) replicas() replicas {
+	s := &p.Status
+	if s.DesiredNumberScheduled.Present {
+		return replicas{desired: s.DesiredNumberScheduled, current: s.NumberReady, ready: s.NumberReady}
+	}
+	return replicas{desired: p.Spec.Replicas, current: s.Replicas, ready: s.ReadyReplicas, updated: s.UpdatedReplicas}
+}
+
+func (s *Scalable) replicas() replicas {
+	return replicas{desired: hintOf(s.Spec.Replicas), current: hintOf(s.Status.Replicas), ready: s.Status.ReadyReplicas, updated: s.Status.UpdatedReplicas}
+}
+
+func (n replicas) readiness(obj duck.Object) duck.Readiness {
+	status := StatusOf(obj)
+	r, decided := reported(obj)
+	if r.State != duck.StateReady || status.Condition("Ready") != nil {
+		return r
+	}
+	if n.desired.IsZero() {
+		return readyIfReported(obj)
+	}
+	if !decided && !status.ObservedGeneration.Known && n.current.Value == 0 && n.ready.Value == 0 {
+		return noStatus
+	}
+	// The built-in kinds leave out a count of zero. Others may not keep that count at all.
+	gvk := obj.GetObjectKind().GroupVersionKind()
+	if n.ready.IsZero() && gvk.Group != "apps" && gvk.Group != "" {
+		if decided {
+			return r
+		}
+		n.ready = n.current
+	}
+	switch desired := n.desired.Value; {
+	case n.ready.Value < desired:
+		return notReady("Unavailable", fmt.Sprintf("%d of %d replicas are ready", n.ready.Value, desired))
+	case n.current.Value > desired:
+		return notReady("Surplus", fmt.Sprintf("%d replicas exist and %d are wanted", n.current.Value, desired))
+	case gvk.Group == "apps" && gvk.Kind == "Deployment" && n.updated.Value < desired:
+		// A StatefulSet may rightly stay part updated, by its partition.
+		return notReady("Updating", fmt.Sprintf("%d of %d replicas are updated", n.updated.Value, desired))
+	}
+	return ready
+}
