@@ -43,8 +43,7 @@ func (lw *listWatch) refill(ctx context.Context, list *watchproxy.List, send rel
 	for _, item := range list.Items {
 		send(watch.Event{Type: watch.Added, Object: &box{item}})
 	}
-	end := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ResourceVersion: list.ResourceVersion}}
-	send(watch.Event{Type: watch.Bookmark, Object: &box{end}})
+	send(bookmarkAt(list.ResourceVersion))
 	if len(list.Items) == 0 {
 		return
 	}

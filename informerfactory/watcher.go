@@ -24,8 +24,7 @@ const (
 	// streamingSilence is how long a streaming list may pause before its final
 	// bookmark is taken to be lost.
 	streamingSilence = 10 * time.Second
-	// shortWatch is the age below which the reflector takes a watch that closes
-	// without an event for a failure, and lists again.
+	// shortWatch is the least time from one watch to the next.
 	shortWatch = time.Second
 )
 
@@ -35,6 +34,8 @@ type watcher struct {
 	stream *watchproxy.Stream
 	dog    *watchdog
 	send   relay.Send
+	// version is the resourceVersion that the watch has reached.
+	version string
 }
 
 func (lw *listWatch) open(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
@@ -51,7 +52,7 @@ func (lw *listWatch) open(ctx context.Context, opts metav1.ListOptions) (watch.I
 		defer stream.Close()
 		defer dog.stop()
 		defer context.AfterFunc(ctx, dog.stop)()
-		w := &watcher{listWatch: lw, stream: stream, dog: dog, send: send}
+		w := &watcher{listWatch: lw, stream: stream, dog: dog, send: send, version: opts.ResourceVersion}
 		if isStreamingList(opts) && !w.forwardInitialEvents(ctx) {
 			send(errorEvent(errUseList))
 			return
@@ -104,8 +105,10 @@ func (w *watcher) forwardChanges(ctx context.Context) {
 			continue
 		case ctx.Err() != nil:
 		case errors.Is(err, io.EOF):
-			// The reflector resumes from the last event, without a list.
 			sleep(ctx, shortWatch-time.Since(started), nil)
+			// The reflector resumes a closed watch only if it lasted or had an
+			// event. Otherwise it backs off and lists everything again.
+			w.send(bookmarkAt(w.version))
 		default:
 			w.health.report(w.explain("watch", err))
 			w.send(errorEvent(err))
@@ -122,7 +125,12 @@ func (w *watcher) forward(event watchproxy.Event) {
 		w.failures.forget(event.Object)
 	default:
 	}
+	w.version = event.Object.GetResourceVersion()
 	w.send(watch.Event{Type: event.Type, Object: &box{event.Object}})
+}
+
+func bookmarkAt(version string) watch.Event {
+	return watch.Event{Type: watch.Bookmark, Object: &box{&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ResourceVersion: version}}}}
 }
 
 func errorEvent(err error) watch.Event {

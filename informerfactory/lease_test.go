@@ -1,0 +1,240 @@
+package informerfactory_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/dynamic/fake"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
+
+	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/informerfactory"
+)
+
+type scope = informerfactory.Scope
+
+func newFactory(t *testing.T, client dynamic.Interface) *informerfactory.Factory {
+	f := informerfactory.New(client, informerfactory.Options{})
+	t.Cleanup(f.Close)
+	return f
+}
+
+func acquire[T duck.Object](t *testing.T, f *informerfactory.Factory, s scope, opts ...informerfactory.AcquireOption) *informerfactory.Lease[T] {
+	t.Helper()
+	lease, err := informerfactory.Acquire[T](t.Context(), f, widgets, s, opts...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return lease
+}
+
+func names[T duck.Object](objects []T) string {
+	var all []string
+	for _, obj := range objects {
+		all = append(all, obj.GetName())
+	}
+	slices.Sort(all)
+	return strings.Join(all, " ")
+}
+
+func TestLeasesShareUntilTheLastRelease(t *testing.T) {
+	f := newFactory(t, shopClient())
+	first := acquire[*Addressed](t, f, scope{Namespaces: []string{"shop", "bank", "shop"}})
+	second := acquire[*Addressed](t, f, scope{Namespaces: []string{"shop"}, Labels: labels.Everything(), Full: labels.Everything()})
+	wantRunning := func(want int) {
+		t.Helper()
+		if states := f.States(); len(states) != want {
+			t.Errorf("running: %+v, want %d", states, want)
+		}
+	}
+	wantRunning(2)
+	first.Release()
+	first.Release()
+	wantRunning(1)
+	if _, err := first.Get(t.Context(), "shop", "front"); !errors.Is(err, informerfactory.ErrStopped) {
+		t.Errorf("Get on a released lease: %v", err)
+	}
+	if _, err := second.Get(t.Context(), "shop", "front"); err != nil {
+		t.Errorf("Get on the other lease: %v", err)
+	}
+
+	inShop := []string{"shop"}
+	acquire[*duckv1.KResource](t, f, scope{Namespaces: inShop})
+	acquire[*Addressed](t, f, scope{Namespaces: inShop, Labels: labels.Set{"a": "b"}.AsSelector()})
+	acquire[*Addressed](t, f, scope{Namespaces: inShop, Fields: fields.OneTermEqualSelector("metadata.name", "x")})
+	acquire[*Addressed](t, f, scope{Namespaces: inShop, Full: labels.Nothing()})
+	wantRunning(5)
+
+	f.Close()
+	wantRunning(0)
+	_, err := informerfactory.Acquire[*Addressed](t.Context(), f, widgets, scope{})
+	if !errors.Is(err, informerfactory.ErrStopped) || !errors.Is(second.Err(), informerfactory.ErrStopped) {
+		t.Errorf("after Close, Acquire gives %v and Err gives %v", err, second.Err())
+	}
+}
+
+func TestHandlerMayReleaseWhileTheFactoryCloses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFactory(t, shopClient())
+		lease := acquire[*Addressed](t, f, scope{})
+		calls, finished := 0, false
+		subscription, err := lease.Subscribe(func(informerfactory.Event[*Addressed]) {
+			calls++
+			time.Sleep(time.Minute)
+			lease.Release()
+			finished = true
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		synctest.Wait()
+		f.Close()
+		if calls != 1 || !finished {
+			t.Errorf("Close returned after %d calls; finished: %v", calls, finished)
+		}
+		if _, err := lease.Subscribe(func(informerfactory.Event[*Addressed]) {}); !errors.Is(err, informerfactory.ErrStopped) {
+			t.Errorf("Subscribe after Release: %v", err)
+		}
+		subscription.Cancel()
+	})
+}
+
+func TestAllowMissing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := shopClient()
+		failure := failOn(client, apierrors.NewNotFound(widgets.GroupResource(), ""))
+		f := newFactory(t, client)
+		lease := acquire[*Addressed](t, f, scope{}, informerfactory.AllowMissing())
+		for range 5 {
+			time.Sleep(time.Minute)
+			if n := len(client.Actions()); n > 10 || n < 5 {
+				t.Errorf("%d requests in a minute", n)
+			}
+			client.ClearActions()
+		}
+		if _, err := informerfactory.Acquire[*Addressed](t.Context(), f, widgets, scope{}); !errors.Is(err, informerfactory.ErrNotServed) {
+			t.Errorf("a strict Acquire of the shared informer: %v", err)
+		}
+
+		// The informer has not looked yet, but a strict caller must not be told old news.
+		failure.Store(nil)
+		started := time.Now()
+		for _, l := range []*informerfactory.Lease[*Addressed]{acquire[*Addressed](t, f, scope{}), lease} {
+			if got, _ := l.List("", nil); names(got) != "front vault" || l.Err() != nil || time.Since(started) > time.Second {
+				t.Errorf("after %s: %q, %v", time.Since(started), names(got), l.Err())
+			}
+		}
+	})
+}
+
+func TestWaitForSyncEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lease := acquire[*Addressed](t, newFactory(t, shopClient()), scope{})
+		subscription, err := lease.Subscribe(func(informerfactory.Event[*Addressed]) { <-t.Context().Done() })
+		if err != nil {
+			t.Fatal(err)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if err := subscription.WaitForSync(ctx); !errors.Is(err, context.DeadlineExceeded) || subscription.HasSynced() {
+			t.Errorf("with a blocked handler: %v", err)
+		}
+		subscription.Cancel()
+		if err := subscription.WaitForSync(t.Context()); !errors.Is(err, informerfactory.ErrStopped) {
+			t.Errorf("after Cancel: %v", err)
+		}
+	})
+}
+
+func byScheme(obj *Addressed) []string {
+	if scheme, _, ok := strings.Cut(obj.Status.Address.URL, ":"); ok {
+		return []string{scheme}
+	}
+	return []string{"none"}
+}
+
+func TestIndex(t *testing.T) {
+	f := newFactory(t, shopClient())
+	for range 2 {
+		lease := acquire[*Addressed](t, f, scope{Namespaces: []string{"shop", "bank"}})
+		index, err := lease.Index("scheme", byScheme)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := index.List("http"); names(got) != "front" || err != nil {
+			t.Errorf("http: %q, %v", names(got), err)
+		}
+		if got, err := index.List("none"); names(got) != "vault" || !apierrors.IsInvalid(err) {
+			t.Errorf("none: %q, %v; want vault and the stand-in's 422", names(got), err)
+		}
+		if _, err := lease.Index("scheme", func(*Addressed) []string { return nil }); err == nil {
+			t.Error("another function was accepted under the same name")
+		}
+	}
+}
+
+// selecting holds a selector of type S behind a pointer.
+type selecting[S any] struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              *struct {
+		Selector S `json:"selector"`
+	} `json:"spec"`
+}
+
+func selectingNames[T duck.Object](t *testing.T, f *informerfactory.Factory) string {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Labels: map[string]string{"app": "web", "tier": "front"}}}
+	got, err := acquire[T](t, f, scope{}).Selecting(pod)
+	return fmt.Sprintf("%s (malformed: %v)", names(got), apierrors.IsInvalid(err))
+}
+
+func TestSelecting(t *testing.T) {
+	var objects []runtime.Object
+	for name, selector := range map[string]string{
+		"flat": `{"app":"web","tier":"front"}`, "flat-other": `{"app":"db"}`, "flat-half": `{"app":"web","tier":"back"}`,
+		"labels": `{"matchLabels":{"tier":"front"}}`, "expression": `{"matchExpressions":[{"key":"app","operator":"In","values":["web"]}]}`,
+		"excludes": `{"matchExpressions":[{"key":"app","operator":"DoesNotExist"}]}`, "empty": `{}`, "null": `null`, "elsewhere": `{"app":"web"}`,
+	} {
+		u := &unstructured.Unstructured{}
+		if err := u.UnmarshalJSON([]byte(`{"apiVersion":"example.com/v1","kind":"Widget","spec":{"selector":` + selector + `}}`)); err != nil {
+			t.Fatal(err)
+		}
+		u.SetName(name)
+		u.SetNamespace(map[bool]string{false: "shop", true: "bank"}[name == "elsewhere"])
+		objects = append(objects, u)
+	}
+	f := newFactory(t, fake.NewSimpleDynamicClient(runtime.NewScheme(), append(objects, widget("shop", "no-spec", nil))...))
+	got := []string{
+		selectingNames[*duck.Selectable](t, f),
+		selectingNames[*unstructured.Unstructured](t, f),
+		selectingNames[*selecting[*metav1.LabelSelector]](t, f),
+		selectingNames[*selecting[map[string]string]](t, f),
+	}
+	want := []string{
+		"expression flat labels (malformed: false)",
+		"expression flat labels (malformed: false)",
+		"expression labels (malformed: false)", // a flat map reads as empty, which picks nothing
+		"flat (malformed: true)",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	if _, err := acquire[*Addressed](t, f, scope{}).Selecting(&corev1.Pod{}); err == nil || !strings.Contains(err.Error(), "has no spec.selector") {
+		t.Errorf("a duck without a selector: %v", err)
+	}
+}

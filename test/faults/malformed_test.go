@@ -1,0 +1,127 @@
+package faults
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
+
+	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
+	"github.com/duckwatch/duckwatch/test/internal/fixture"
+	"github.com/duckwatch/duckwatch/watchproxy"
+)
+
+func (r *rig) usePagedLists(size int) {
+	r.proxy.Add(faultproxy.Rule{Fault: faultproxy.RefuseStreamingLists()})
+	r.proxy.Add(faultproxy.Rule{Fault: faultproxy.ForcePaging(size)})
+}
+
+func TestOneMalformedAmongAThousand(t *testing.T) {
+	kind := fixture.Install(t, server.Config())
+	kind.PutMany(t, 999, func(i int) map[string]any { return widget(fmt.Sprint("w", i), "a") })
+	kind.Put(t, widget("broken", malformed))
+
+	for mode, wantLists := range map[string]int{"streaming": 0, "paged": 4} {
+		t.Run(mode, func(t *testing.T) {
+			everyWayOn(t, server.Config(), func(r *rig) {
+				r.Kind = kind
+				if mode == "paged" {
+					r.usePagedLists(250)
+				}
+				v := r.open()
+				if n, _ := v.list(); n != 999 {
+					r.Errorf("listed %d objects, want 999", n)
+				}
+				if err := v.get("default", "broken"); !apierrors.IsInvalid(err) {
+					r.Errorf("Get of the malformed object: %v, want a 422", err)
+				}
+				r.converges(v)
+				if lists, streams := r.count(faultproxy.List), r.count(faultproxy.StreamingList); lists != wantLists || streams != 1 {
+					r.Errorf("the collection must be sent once: %v", r.proxy.Requests())
+				}
+			})
+		})
+	}
+}
+
+func TestAnObjectTurnsMalformedRecoversAndIsDeleted(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"streaming", "paged"} {
+		t.Run(mode, func(t *testing.T) {
+			everyWay(t, func(r *rig) {
+				if mode == "paged" {
+					r.usePagedLists(2)
+				}
+				r.seed()
+				v := r.open()
+				r.proxy.ResetRequests()
+				step := func(host string, wantErr func(error) bool) {
+					r.Helper()
+					r.put("changes", host)
+					r.put("stays", "after-"+host)
+					r.converges(v)
+					if err := v.get("default", "changes"); !wantErr(err) {
+						r.Errorf("Get after %s: %v", host, err)
+					}
+				}
+				step(malformed, apierrors.IsInvalid)
+				step("recovered", func(err error) bool { return err == nil })
+				step(malformed, apierrors.IsInvalid)
+				if n := v.mirrors[0].deleted(); n != 0 {
+					r.Errorf("malformation caused %d deletes", n)
+				}
+				r.remove("changes")
+				r.converges(v)
+				if err := v.get("default", "changes"); !apierrors.IsNotFound(err) {
+					r.Errorf("Get after deletion: %v", err)
+				}
+				if requests := r.proxy.Requests(); len(requests) > 0 {
+					r.Errorf("the watch was disturbed: %v", requests)
+				}
+				if logs := r.logs.All(); len(logs) != 3 || strings.Contains(fmt.Sprint(logs), "hunter2") {
+					r.Errorf("want a line without values for each of 3 malformed versions: %v", logs)
+				}
+			})
+		})
+	}
+}
+
+func TestStructuredWatcherReportsAndGoesOn(t *testing.T) {
+	everyWay(t, func(r *rig) {
+		r.Install(r.T)
+		from := r.Put(r.T, widget("w", "a")).GetResourceVersion()
+		var w watch.Interface
+		var err error
+		r.labelled(func() {
+			open := watchproxy.AsStructuredWatcher(r.client.Resource(r.GVR()).Watch, &duckv1.AddressableType{})
+			w, err = open(r.Context(), metav1.ListOptions{ResourceVersion: from})
+		})
+		if err != nil {
+			r.Fatal(err)
+		}
+		defer w.Stop()
+		for _, host := range []string{malformed, "b", malformed} {
+			r.put("w", host)
+		}
+		r.remove("w")
+		var got []string
+		for range 4 {
+			event := <-w.ResultChan()
+			switch obj := event.Object.(type) {
+			case *metav1.Status:
+				got = append(got, fmt.Sprintf("%s %d %s %s", event.Type, obj.Code, obj.Details.Name, obj.Details.Causes[0].Field))
+			case addressable:
+				got = append(got, fmt.Sprintf("%s %s %v", event.Type, obj.Name, obj.Annotations))
+			}
+		}
+		const failure = "ERROR 422 w status.address.url"
+		if diff := cmp.Diff([]string{failure, "MODIFIED w map[]", failure, "DELETED w map[]"}, got); diff != "" {
+			r.Errorf("(-want +got):\n%s", diff)
+		}
+	})
+}
