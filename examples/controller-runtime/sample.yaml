@@ -1,0 +1,15 @@
+apiVersion: example.com/v1
+kind: Gateway
+metadata:
+  name: front
+status:
+  address: {url: "http://front.example.com"}
+---
+apiVersion: example.com/v1
+kind: Forwarder
+metadata:
+  name: sample
+spec:
+  sink:
+    ref: {apiVersion: example.com/v1, kind: Gateway, name: front}
+    uri: /events

@@ -1,0 +1,60 @@
+package refs
+
+import (
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/duckwatch/duckwatch/informerfactory"
+)
+
+// Test for these, and for those of informerfactory, with errors.Is.
+var (
+	// ErrInvalidReference means that a reference or destination is incomplete
+	// or contradicts itself.
+	ErrInvalidReference = errors.New("invalid reference")
+
+	// ErrCrossNamespace means that a reference leaves its referrer's namespace
+	// and the call lacked [AllowCrossNamespace].
+	ErrCrossNamespace = errors.New("references to another namespace are not allowed")
+
+	// ErrNotSynced means that the server has been too slow to say. The work goes
+	// on, and a tracked referrer is enqueued when there is an answer.
+	ErrNotSynced = errors.New("not synced yet")
+
+	// ErrNoAddress means that a destination's target exists and is well formed,
+	// but does not have the address yet.
+	ErrNoAddress = errors.New("no address yet")
+)
+
+// Reason names the cause of an error from [Get], [List] or [Address] in one
+// word, for a condition or an event. It is one of InvalidReference,
+// CrossNamespace, OutOfScope, KindNotServed, NotSynced, NoAddress, NotFound,
+// Malformed, Forbidden and Unavailable, or empty for nil.
+func Reason(err error) string {
+	switch {
+	case err == nil:
+		return ""
+	case errors.Is(err, ErrInvalidReference):
+		return "InvalidReference"
+	case errors.Is(err, ErrCrossNamespace):
+		return "CrossNamespace"
+	case errors.Is(err, informerfactory.ErrOutOfScope):
+		return "OutOfScope"
+	case errors.Is(err, informerfactory.ErrNotServed):
+		return "KindNotServed"
+	case errors.Is(err, ErrNotSynced):
+		return "NotSynced"
+	case errors.Is(err, ErrNoAddress):
+		return "NoAddress"
+	case errors.Is(err, informerfactory.ErrStale):
+		return "Unavailable" // its NotFound is not to be trusted
+	case apierrors.IsNotFound(err):
+		return "NotFound"
+	case apierrors.IsInvalid(err):
+		return "Malformed"
+	case apierrors.IsForbidden(err):
+		return "Forbidden"
+	}
+	return "Unavailable"
+}

@@ -1,0 +1,158 @@
+package refs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+
+	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/watchproxy"
+)
+
+const defaultSyncTimeout = 5 * time.Second
+
+// Options configures a Resolver. The zero value is ready.
+type Options struct {
+	// Namespaces has namespaced kinds watched only in these, one informer in
+	// each as it is needed, which takes only a Role there. A reference to any
+	// other gives informerfactory.ErrOutOfScope. The default is one informer
+	// across all namespaces.
+	Namespaces []string
+	// SyncTimeout is how long the first reads of a kind wait for its cache.
+	// From then until it has synced, reads give [ErrNotSynced] at once. The
+	// default is 5 seconds.
+	SyncTimeout time.Duration
+	// Logger is for the factory that [NewResolverForConfig] makes. The default
+	// is zap.L().
+	Logger *zap.Logger
+}
+
+// A Resolver finds the resource behind a kind, and reads it through an
+// informerfactory.Factory. It is safe for concurrent use.
+type Resolver struct {
+	factory     *informerfactory.Factory
+	ownsFactory bool
+	namespaces  []string // empty for all
+	syncTimeout time.Duration
+	catalog     *catalog
+	life        *lifetime
+}
+
+// NewResolver returns a Resolver that shares the informers of factory. Nothing
+// runs until it is used.
+func NewResolver(factory *informerfactory.Factory, client discovery.ServerResourcesInterface, options Options) *Resolver {
+	return newResolver(newLifetime(), factory, client, options)
+}
+
+// NewResolverForConfig returns a Resolver with a factory and clients of its own.
+func NewResolverForConfig(config *rest.Config, options Options) (*Resolver, error) {
+	client, err := watchproxy.NewClient(config)
+	if err != nil {
+		return nil, err
+	}
+	life := newLifetime()
+	config = rest.CopyConfig(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return boundTransport{life.ctx, next} })
+	discoveryClient, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("create discovery client: %w", err)
+	}
+	r := newResolver(life, informerfactory.New(client, informerfactory.Options{Logger: options.Logger}), discoveryClient, options)
+	r.ownsFactory = true
+	return r, nil
+}
+
+func newResolver(life *lifetime, factory *informerfactory.Factory, client discovery.ServerResourcesInterface, options Options) *Resolver {
+	r := &Resolver{factory: factory, syncTimeout: options.SyncTimeout, life: life}
+	if r.syncTimeout <= 0 {
+		r.syncTimeout = defaultSyncTimeout
+	}
+	if !slices.Contains(options.Namespaces, metav1.NamespaceAll) {
+		r.namespaces = slices.Clone(options.Namespaces)
+	}
+	r.catalog = &catalog{client: client, life: life}
+	return r
+}
+
+// Factory returns the factory that the Resolver reads through, for its States
+// or for leases of your own.
+func (r *Resolver) Factory() *informerfactory.Factory { return r.factory }
+
+// Close releases what every Tracker and secondary watch holds, and waits for
+// the Resolver's goroutines, so an enqueue function must not call it. It closes
+// the factory only if [NewResolverForConfig] made it. Later calls on the
+// Resolver give informerfactory.ErrStopped.
+func (r *Resolver) Close() {
+	r.life.end()
+	if r.ownsFactory {
+		r.factory.Close()
+	}
+}
+
+var errClosed = fmt.Errorf("the resolver is closed: %w", informerfactory.ErrStopped)
+
+// A lifetime is a set of goroutines that end together.
+type lifetime struct {
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	mu      sync.Mutex // orders start against end
+	running sync.WaitGroup
+}
+
+func newLifetime() *lifetime {
+	l := &lifetime{}
+	l.ctx, l.cancel = context.WithCancelCause(context.Background())
+	return l
+}
+
+// start runs f, unless the lifetime has ended.
+func (l *lifetime) start(f func()) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ctx.Err() != nil {
+		return errClosed
+	}
+	l.running.Go(f)
+	return nil
+}
+
+func (l *lifetime) end() {
+	l.mu.Lock()
+	l.cancel(errClosed)
+	l.mu.Unlock()
+	l.running.Wait()
+}
+
+// sleep waits for d, and reports whether ctx is still live.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+func isStopped(err error) bool { return errors.Is(err, informerfactory.ErrStopped) }
+
+// A boundTransport ends its requests with a context, which the discovery
+// client's methods do not take.
+type boundTransport struct {
+	ctx  context.Context
+	next http.RoundTripper
+}
+
+func (t boundTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancel(request.Context())
+	unbind := context.AfterFunc(t.ctx, cancel)
+	context.AfterFunc(ctx, func() { unbind() })
+	return t.next.RoundTrip(request.WithContext(ctx))
+}
