@@ -18,11 +18,9 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/manifest"
 	"github.com/duckwatch/duckwatch/internal/plan"
 )
-
-// maxSchemaDepth bounds the nesting of a duck's schema, in levels of JSON.
-const maxSchemaDepth = 100
 
 // A rule holds one value to one node of a schema, by the API server's own
 // validator. Going node by node yields exact paths, and no value in a message.
@@ -35,8 +33,8 @@ type rule struct {
 }
 
 func compileSchema(content map[string]any) (*apiextensionsv1.JSONSchemaProps, *rule, error) {
-	if depthOf(content) > maxSchemaDepth {
-		return nil, nil, fmt.Errorf("it is nested deeper than the limit of %d levels", maxSchemaDepth)
+	if manifest.Depth(content) > manifest.MaxSchemaDepth {
+		return nil, nil, fmt.Errorf("it is nested deeper than the limit of %d levels", manifest.MaxSchemaDepth)
 	}
 	schema := &apiextensionsv1.JSONSchemaProps{}
 	if err := decodeStrictly(content, schema); err != nil {
@@ -44,19 +42,6 @@ func compileSchema(content map[string]any) (*apiextensionsv1.JSONSchemaProps, *r
 	}
 	r, err := compileRule(schema, "", false)
 	return schema, r, err
-}
-
-func depthOf(value any) (depth int) {
-	switch v := value.(type) {
-	case map[string]any:
-		return depthOf(slices.Collect(maps.Values(v)))
-	case []any:
-		for _, item := range v {
-			depth = max(depth, depthOf(item))
-		}
-		depth++
-	}
-	return depth
 }
 
 // decodeStrictly refuses unknown fields, so that a misspelt one is not lost.

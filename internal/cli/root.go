@@ -22,12 +22,10 @@ import (
 	"github.com/duckwatch/duckwatch/internal/version"
 )
 
-// The exit statuses. The highest one that applies is used.
+// The exit statuses other than 0. The highest one that applies is used.
 const (
-	exitOK          = 0
-	exitFinding     = 1 // an object is malformed, a schema fails, or wait timed out
-	exitIncomplete  = 2 // the command could not do all that was asked
-	exitInterrupted = 130
+	exitFinding    = 1 // an object is malformed, a schema fails, or wait timed out
+	exitIncomplete = 2 // the command could not do all that was asked
 )
 
 // An app is what every command shares: the streams, the global flags and the exit status.
@@ -67,7 +65,7 @@ func Main(ctx context.Context, args []string, streams genericiooptions.IOStreams
 	switch {
 	case err == nil, errors.Is(err, syscall.EPIPE):
 	case ctx.Err() != nil:
-		return exitInterrupted
+		a.raise(exitIncomplete)
 	case isUsage || cmd == root:
 		a.fail(fmt.Errorf("%w\nSee '%s --help' for usage", err, cmd.CommandPath()))
 	default:
@@ -100,6 +98,9 @@ the duck or a wait timed out; 2 if not all that was asked could be done.`,
 	flags.StringArrayVar(&a.duckFiles, "ducks", nil, "A file or folder of ClusterDuckType objects that define more ducks; may be repeated")
 	_ = root.MarkPersistentFlagFilename("ducks", manifest.Extensions...) // fails only for an unknown flag
 
+	a.completeConnectionFlags(root)
+
+	root.AddCommand(a.getCommand(), a.watchCommand(), a.ducksCommand(), a.explainCommand(), a.checkCommand(), a.waitCommand())
 	root.AddCommand(a.versionCommand())
 	return root
 }

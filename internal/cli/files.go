@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/duckwatch/duckwatch/internal/manifest"
+)
+
+// fileFlags are kubectl's flags for reading objects from files.
+type fileFlags struct {
+	paths     []string
+	recursive bool
+}
+
+func (f *fileFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "A file, a folder, or - for stdin, in YAML or JSON; may be repeated")
+	cmd.Flags().BoolVarP(&f.recursive, "recursive", "R", false, "Read the folders within a folder too")
+	_ = cmd.MarkFlagFilename("filename", manifest.Extensions...) // fails only for an unknown flag
+}
+
+// checkSources requires files or resources, and not both.
+func (a *app) checkSources(f fileFlags, resources []string, form string) error {
+	switch {
+	case len(f.paths) == 0 && len(resources) == 0:
+		return usagef("give %s, or -f and a file", form)
+	case len(f.paths) > 0 && len(resources) > 0:
+		return usagef("give %s or -f, not both; each file needs its own -f, or give their folder", form)
+	case slices.Contains(f.paths, manifest.Stdin) && slices.Contains(a.duckFiles, manifest.Stdin):
+		return usagef("-f and --ducks cannot both read stdin")
+	}
+	return nil
+}
+
+// objectsIn yields each object with the name of its file, and reports the files that are bad.
+func (a *app) objectsIn(ctx context.Context, f fileFlags) iter.Seq2[string, *unstructured.Unstructured] {
+	return func(yield func(string, *unstructured.Unstructured) bool) {
+		for file := range interruptible(ctx, manifest.Files(f.paths, a.In, f.recursive)) {
+			for _, err := range causesOf(file.Err) {
+				a.fail(fmt.Errorf("%s: %w", file.Name, err))
+			}
+			for _, obj := range file.Objects {
+				if ctx.Err() != nil || !yield(file.Name, obj) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// interruptible ends files when ctx does, even while a terminal or a pipe is being read.
+func interruptible(ctx context.Context, files iter.Seq[manifest.File]) iter.Seq[manifest.File] {
+	return func(yield func(manifest.File) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		read := make(chan manifest.File)
+		go func() {
+			defer close(read)
+			for file := range files {
+				select {
+				case read <- file:
+				case <-ctx.Done():
+					return
+				}
+			}
+		}()
+		for {
+			select {
+			case file, ok := <-read:
+				if !ok || !yield(file) {
+					return
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+func causesOf(err error) []error {
+	var joined interface{ Unwrap() []error }
+	if errors.As(err, &joined) {
+		return joined.Unwrap()
+	}
+	if err != nil {
+		return []error{err}
+	}
+	return nil
+}
+
+// nothingRead returns the error for an input that yielded nothing, unless the cause has been given.
+func (a *app) nothingRead(what string) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.status == exitIncomplete {
+		return nil
+	}
+	return errors.New("the input holds no " + what)
+}
