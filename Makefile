@@ -6,10 +6,10 @@ SOAK ?= 5m
 # Most test binaries hold an API server, so only two run at a time.
 test_flags = -p 2 -timeout 30m $(if $(filter 1,$(RACE)),-race) $(TEST_FLAGS)
 
-.PHONY: help build test e2e lint soak demo bench
+.PHONY: help build test e2e lint soak demo bench dist check-install test-next apidiff
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build duckwatch and duckpond into bin/
 	go build -o bin/ ./cmd/...
@@ -34,3 +34,15 @@ demo: ## Watch sample objects live on an embedded API server (needs only Go)
 
 bench: ## Compare duckwatch with other informers (needs kube-apiserver)
 	go run ./test/bench $(BENCH_ARGS)
+
+dist: ## Build release archives and checksums into dist/ (VERSION and PLATFORMS are optional)
+	hack/dist.sh
+
+check-install: ## Install from an archive and from a git URL, and use each
+	hack/check-install.sh
+
+test-next: ## Build, and test the library, with the next release of the k8s.io modules
+	hack/next-kubernetes.sh $(test_flags)
+
+apidiff: ## Compare the exported API with the commit BASE
+	hack/apidiff.sh $(BASE)

@@ -1,0 +1,121 @@
+//go:build linux
+
+// Contestant runs one informer for the benchmark and measures its own process.
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"runtime"
+	"runtime/pprof"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/duckwatch/duckwatch/test/bench/internal/protocol"
+)
+
+func main() {
+	var task protocol.Task
+	if len(os.Args) != 2 || json.Unmarshal([]byte(os.Args[1]), &task) != nil {
+		log.Fatal("this program is started by make bench")
+	}
+	if err := run(context.Background(), task); err != nil {
+		log.Fatalf("%s: %v", task.Contestant, err)
+	}
+}
+
+func run(ctx context.Context, task protocol.Task) error {
+	config, err := clientcmd.BuildConfigFromFlags("", task.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	config.QPS = -1
+	out := json.NewEncoder(os.Stdout)
+
+	var c contestant
+	sync, err := measure(task.Profile, "sync", func() (err error) {
+		c, err = contestants[task.Contestant](ctx, config, task)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	peak, err := peakMB()
+	if err != nil {
+		return err
+	}
+	runtime.GC()
+	heap := memStats().HeapAlloc
+
+	var seen atomic.Int64
+	all := make(chan struct{})
+	if err := c.follow(func() {
+		if seen.Add(1) == int64(task.Events) {
+			close(all)
+		}
+	}); err != nil {
+		return err
+	}
+	if err := out.Encode(protocol.Sync{WallSeconds: sync.wall.Seconds(), CPUSeconds: sync.cpu.Seconds(), PeakMB: peak, HeapMB: float64(heap) / 1e6}); err != nil {
+		return err
+	}
+
+	steady, err := measure(task.Profile, "watch", func() error { <-all; return nil })
+	if err != nil {
+		return err
+	}
+	events := float64(task.Events)
+	return out.Encode(protocol.Steady{EventMicros: float64(steady.cpu.Microseconds()) / events, EventAllocs: float64(steady.allocs) / events})
+}
+
+type cost struct {
+	wall, cpu time.Duration
+	allocs    uint64
+}
+
+func measure(profile, phase string, f func() error) (cost, error) {
+	if profile != "" {
+		file, err := os.Create(profile + "-" + phase + ".prof")
+		if err != nil {
+			return cost{}, err
+		}
+		defer file.Close()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return cost{}, err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	allocs, cpu, start := memStats().Mallocs, cpuTime(), time.Now()
+	err := f()
+	return cost{wall: time.Since(start), cpu: cpuTime() - cpu, allocs: memStats().Mallocs - allocs}, err
+}
+
+func memStats() (stats runtime.MemStats) {
+	runtime.ReadMemStats(&stats)
+	return stats
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only on bad arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// peakMB does not use getrusage, whose peak is inherited from the parent.
+func peakMB() (float64, error) {
+	status, err := os.ReadFile("/proc/self/status")
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := bytes.Cut(status, []byte("VmHWM:"))
+	var kib float64
+	_, err = fmt.Sscan(string(rest), &kib)
+	return kib * 1024 / 1e6, err
+}

@@ -1,0 +1,47 @@
+// Package protocol is what the benchmark and a contestant's process say to each
+// other. The contestant is given a Task as its argument. It prints a Sync once it
+// has synced and is waiting for changes, and a Steady once it has seen them all.
+package protocol
+
+import "k8s.io/apimachinery/pkg/runtime/schema"
+
+// The contestants.
+const (
+	Floor             = "floor"
+	Knative           = "knative"
+	DynamicInformer   = "dynamicinformer"
+	TypedProtobuf     = "typed-protobuf"
+	MetadataInformer  = "metadatainformer"
+	ControllerRuntime = "controller-runtime"
+	OursDynamic       = "duckwatch-dynamic"
+	OursDirect        = "duckwatch-direct"
+	OursSplit         = "duckwatch-split"
+	OursMetadata      = "duckwatch-metadata"
+)
+
+// FullLabel marks the Secrets that a split cache holds whole.
+const FullLabel = "cache=full"
+
+// A Task is one run of one contestant.
+type Task struct {
+	Contestant string
+	Kubeconfig string
+	Resource   schema.GroupVersionResource
+	Kind       string
+	Streaming  bool
+	Objects    int
+	Events     int
+	// Profile, if set, starts the names of two CPU profiles to write.
+	Profile string
+}
+
+// Sync is the cost of the initial sync. Memory is for the whole process.
+type Sync struct {
+	WallSeconds, CPUSeconds float64
+	PeakMB, HeapMB          float64
+}
+
+// Steady is the cost of one watch event.
+type Steady struct {
+	EventMicros, EventAllocs float64
+}

@@ -1,0 +1,158 @@
+// Bench compares duckwatch with other informers on a real kube-apiserver, and
+// prints the medians and their ratios as Markdown. It runs on Linux.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/duckwatch/duckwatch/test/bench/internal/protocol"
+)
+
+var (
+	sizes       = pflag.IntSlice("objects", []int{10_000, 100_000}, "collection sizes")
+	rounds      = pflag.IntSlice("rounds", []int{3, 1}, "rounds for each size; the last number covers any further sizes")
+	chosen      = pflag.StringSlice("workloads", []string{"custom", "deployments", "secrets"}, "workloads")
+	modes       = pflag.StringSlice("modes", []string{streaming, "list"}, "list modes")
+	contestants = pflag.StringSlice("contestants", nil, "contestants (default all)")
+	events      = pflag.Int("events", 1000, "changes to watch in each run")
+	rate        = pflag.Int("rate", 500, "changes a second")
+	chart       = pflag.String("chart", "docs/images/benchmark.svg", "where to draw the chart, if anywhere")
+	profiles    = pflag.String("profiles", "", "a folder for CPU profiles, which slow the runs")
+)
+
+const (
+	streaming  = "streaming"
+	runTimeout = 15 * time.Minute
+)
+
+func main() {
+	pflag.Parse()
+	log.SetFlags(log.Ltime)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context) error {
+	if len(*rounds) == 0 || slices.Min(slices.Concat(*sizes, *rounds, []int{*events, *rate})) < 1 {
+		return errors.New("objects, rounds, events and rate must be positive")
+	}
+	work, err := os.MkdirTemp("", "duckwatch-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(work)
+	b := &bench{binary: filepath.Join(work, "contestant"), work: work}
+	build := exec.CommandContext(ctx, "go", "build", "-o", b.binary, "github.com/duckwatch/duckwatch/test/bench/contestant")
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build the contestants: %w\n%s", err, output)
+	}
+
+	// What was measured is printed even if a later run fails.
+	err = b.measureAll(ctx)
+	b.results.print(os.Stdout)
+	if err != nil || *chart == "" {
+		return err
+	}
+	return b.results.draw(*chart)
+}
+
+type bench struct {
+	binary, work string
+	results      results
+}
+
+func (b *bench) measureAll(ctx context.Context) error {
+	for i, size := range *sizes {
+		for _, w := range workloads {
+			if !slices.Contains(*chosen, w.name) || (w.fixedSize > 0 && i > 0) {
+				continue
+			}
+			if err := b.measure(ctx, w, size, (*rounds)[min(i, len(*rounds)-1)]); err != nil {
+				return fmt.Errorf("%s: %w", w.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// measure gives the workload a server of its own, and interleaves the
+// contestants so that a drift in the machine's speed touches them alike.
+func (b *bench) measure(ctx context.Context, w *workload, size, rounds int) error {
+	c, err := load(ctx, w, size, b.work)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	for range rounds {
+		for _, mode := range *modes {
+			for _, name := range w.contestants {
+				if len(*contestants) > 0 && !slices.Contains(*contestants, name) {
+					continue
+				}
+				s, err := b.runOne(ctx, c, name, mode)
+				if err != nil {
+					return fmt.Errorf("%s: %w", name, err)
+				}
+				log.Printf("%s %d %s %s: %.3f", w.name, c.size, mode, name, s)
+				b.results.add(setting{workload: w, size: c.size, mode: mode}, name, s)
+			}
+		}
+	}
+	return nil
+}
+
+func (b *bench) runOne(ctx context.Context, c *collection, name, mode string) (s sample, err error) {
+	task := protocol.Task{
+		Contestant: name, Kubeconfig: c.kubeconfig, Resource: c.resource, Kind: c.kind,
+		Streaming: mode == streaming, Objects: c.size, Events: *events,
+	}
+	if *profiles != "" {
+		task.Profile = filepath.Join(*profiles, c.name+"-"+mode+"-"+name)
+	}
+	arg, err := json.Marshal(task)
+	if err != nil {
+		return s, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, b.binary, string(arg))
+	cmd.Env = append(os.Environ(), fmt.Sprint("KUBE_FEATURE_WatchListClient=", task.Streaming))
+	cmd.Stderr = os.Stderr
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return s, err
+	}
+	if err := cmd.Start(); err != nil {
+		return s, err
+	}
+	defer func() {
+		cancel()
+		_ = cmd.Wait() // a failure shows as missing output
+	}()
+	answers := json.NewDecoder(stdout)
+	if err := answers.Decode(&s.Sync); err != nil {
+		return s, err
+	}
+	if err := c.change(ctx, *events, *rate); err != nil {
+		return s, err
+	}
+	err = answers.Decode(&s.Steady)
+	return s, err
+}
