@@ -1,0 +1,207 @@
+package refs
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/refs"
+	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
+	"github.com/duckwatch/duckwatch/test/internal/fixture"
+)
+
+type channel struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec struct {
+		Subscribers []subscriber `json:"subscribers"`
+	} `json:"spec"`
+	Status struct {
+		Phase string `json:"phase,omitempty"`
+	} `json:"status"`
+}
+
+type subscriber struct {
+	Name string `json:"name"`
+}
+
+const threeSubscribers = `{metadata: {name: c}, spec: {x: 1, subscribers: [{name: a, x: 2}, {name: b, x: null}, {name: c, x: 4}]}}`
+
+func asChannel(u *unstructured.Unstructured) *channel {
+	return duck.Convert(duck.ShapeOf(&channel{}), u).(*channel)
+}
+
+func unsubscribe(name string) func(*channel) error {
+	return func(c *channel) error {
+		c.Spec.Subscribers = slices.DeleteFunc(c.Spec.Subscribers, func(s subscriber) bool { return s.Name == name })
+		return nil
+	}
+}
+
+func markReady(c *channel) error {
+	c.Status.Phase = "Ready"
+	return nil
+}
+
+func changed(t *testing.T, before *channel, changes ...func(*channel) error) *channel {
+	t.Helper()
+	after, err := duck.Copy(before)
+	for _, change := range changes {
+		err = errors.Join(err, change(after))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return after
+}
+
+func wantStored(t *testing.T, kind *fixture.Kind, field, want string) {
+	t.Helper()
+	if diff := cmp.Diff(fixture.YAML(t, want), kind.Get(t, "", "c").Object[field]); diff != "" {
+		t.Errorf("stored %s (-want +got):\n%s", field, diff)
+	}
+}
+
+func TestPatchKeepsUnknownFieldsAndRefusesAStaleCopy(t *testing.T) {
+	t.Parallel()
+	kind, resolver := fixture.Install(t, server.Config()), newResolver(t, server.Config(), refs.Options{})
+	before := asChannel(kind.PutYAML(t, threeSubscribers))
+	before.ManagedFields = nil
+	written, err := refs.Patch(t.Context(), resolver, before, changed(t, before, unsubscribe("a")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err = refs.Patch(t.Context(), resolver, before, changed(t, before, unsubscribe("b"))); !apierrors.IsConflict(err) {
+		t.Errorf("from a stale copy: got %v, want a Conflict", err)
+	}
+	wantStored(t, kind, "spec", "{x: 1, subscribers: [{name: b, x: null}, {name: c, x: 4}]}")
+	if _, err = refs.Patch(t.Context(), resolver, written, changed(t, written, unsubscribe("b"))); err != nil {
+		t.Errorf("from what Patch returned: %v", err)
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestAWriteBetweenTheReadAndThePatchIsAConflict(t *testing.T) {
+	t.Parallel()
+	kind, config := fixture.Install(t, server.Config()), server.Config()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			if r.Method == http.MethodPatch {
+				if _, err := kind.TryPut(r.Context(), map[string]any{"metadata": map[string]any{"name": "c"}}); err != nil {
+					return nil, err
+				}
+			}
+			return next.RoundTrip(r)
+		})
+	})
+	before := asChannel(kind.PutYAML(t, threeSubscribers))
+	if _, err := refs.Patch(t.Context(), newResolver(t, config, refs.Options{}), before, changed(t, before, unsubscribe("c"))); !apierrors.IsConflict(err) {
+		t.Errorf("got %v, want a Conflict", err)
+	}
+}
+
+func TestWorkersThatEachRemoveAnEntryAllSucceed(t *testing.T) {
+	t.Parallel()
+	const workers = 8
+	kind, resolver := fixture.Install(t, server.Config()), newResolver(t, server.Config(), refs.Options{})
+	var all, kept []string
+	for n := range workers {
+		kept = append(kept, fmt.Sprintf("{name: keep%d, x: %[1]d}", n))
+		all = append(all, fmt.Sprintf("{name: drop%d, x: gone}", n), kept[n])
+	}
+	cached := asChannel(kind.PutYAML(t, "metadata: {name: c}\nspec: {subscribers: ["+strings.Join(all, ",")+"]}"))
+	var running, haveRead sync.WaitGroup
+	haveRead.Add(workers)
+	for n := range workers {
+		meet := sync.OnceFunc(func() { // so that all start from one version
+			haveRead.Done()
+			haveRead.Wait()
+		})
+		running.Go(func() {
+			defer meet()
+			_, err := refs.Edit(t.Context(), resolver, cached, func(c *channel) error {
+				meet()
+				return unsubscribe(fmt.Sprintf("drop%d", n))(c)
+			})
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	running.Wait()
+	wantStored(t, kind, "spec", "subscribers: ["+strings.Join(kept, ",")+"]")
+}
+
+func TestStatusIsWrittenWithOrWithoutASubresource(t *testing.T) {
+	t.Parallel()
+	for name, opts := range map[string][]fixture.Option{"with": {fixture.StatusSubresource()}, "without": nil} {
+		t.Run(name, func(t *testing.T) {
+			kind, resolver := fixture.Install(t, server.Config(), opts...), newResolver(t, server.Config(), refs.Options{})
+			before := asChannel(kind.PutYAML(t, threeSubscribers))
+			_, err := refs.PatchStatus(t.Context(), resolver, before, changed(t, before, markReady, unsubscribe("a")))
+			if err == nil || !strings.Contains(err.Error(), "cannot change /spec") {
+				t.Errorf("a status write that changes spec: %v", err)
+			}
+			if _, err := refs.PatchStatus(t.Context(), resolver, before, changed(t, before, markReady)); err != nil {
+				t.Fatal(err)
+			}
+			wantStored(t, kind, "status", "phase: Ready")
+
+			kind.PutYAML(t, "metadata: {name: c}\nstatus: {x: 1}")
+			if _, err := refs.EditStatus(t.Context(), resolver, before, markReady); err != nil {
+				t.Fatal(err)
+			}
+			wantStored(t, kind, "status", "{phase: Ready, x: 1}")
+		})
+	}
+}
+
+func TestUnsafeAndEmptyWritesSendNoPatch(t *testing.T) {
+	t.Parallel()
+	proxy, kind := faultproxy.New(t, server.Config(), faultproxy.Options{}), fixture.Install(t, server.Config(), fixture.StatusSubresource())
+	ctx, resolver := t.Context(), newResolver(t, proxy.Config(), refs.Options{})
+	good := asChannel(kind.PutYAML(t, threeSubscribers))
+	standIn := asChannel(kind.PutYAML(t, "metadata: {name: bad}\nspec: {subscribers: 1}"))
+	stub := duck.Stub(duck.ShapeOf(good), good).(*channel)
+	with := func(change func(*channel)) *channel {
+		return changed(t, good, func(c *channel) error { change(c); return nil })
+	}
+	errOf := func(_ *channel, err error) error { return err }
+	for name, tc := range map[string]struct {
+		err  error
+		want string
+	}{
+		"no change":            {errOf(refs.Patch(ctx, resolver, good, changed(t, good))), "<nil>"},
+		"an edit of nothing":   {errOf(refs.Edit(ctx, resolver, good, unsubscribe("nobody"))), "<nil>"},
+		"a stand-in":           {errOf(refs.Patch(ctx, resolver, standIn, standIn)), "only its metadata is known"},
+		"a stub":               {errOf(refs.Patch(ctx, resolver, good, stub)), "only its metadata is known"},
+		"editing a stub":       {errOf(refs.Edit(ctx, resolver, stub, markReady)), "only its metadata is known"},
+		"malformed since":      {errOf(refs.Edit(ctx, resolver, with(func(c *channel) { c.Name, c.UID = "bad", "" }), markReady)), "spec.subscribers: expected"},
+		"replaced since":       {errOf(refs.Edit(ctx, resolver, with(func(c *channel) { c.UID = "old" }), markReady)), "another has taken its name"},
+		"deleted since":        {errOf(refs.Edit(ctx, resolver, with(func(c *channel) { c.Name = "gone" }), markReady)), "not found"},
+		"no kind":              {errOf(refs.Edit(ctx, resolver, with(func(c *channel) { c.Kind = "" }), markReady)), "kind are not set"},
+		"status through Patch": {errOf(refs.Patch(ctx, resolver, good, changed(t, good, markReady))), "change it with PatchStatus"},
+		"the change fails":     {errOf(refs.Edit(ctx, resolver, good, func(*channel) error { return errors.New("no thanks") })), "no thanks"},
+	} {
+		if !strings.Contains(fmt.Sprint(tc.err), tc.want) {
+			t.Errorf("%s: got %v, want %q", name, tc.err, tc.want)
+		}
+	}
+	if writes := proxy.RequestsFor(faultproxy.Write, kind.GVR()); len(writes) > 0 {
+		t.Errorf("sent %v", writes)
+	}
+}
