@@ -83,7 +83,8 @@ func (s Status) Summary() *Condition {
 func (c Condition) reportsFailure() bool {
 	switch c.Type {
 	case "Progressing":
-		return c.Status == ConditionFalse && c.Reason == "ProgressDeadlineExceeded"
+		// It is also false when all is done, so only the reason tells.
+		return c.Status == ConditionFalse && (strings.HasSuffix(c.Reason, "DeadlineExceeded") || strings.HasSuffix(c.Reason, "Aborted"))
 	case "ResolvedRefs":
 		return c.Status == ConditionFalse
 	case "Degraded", "Stalled", "InvalidSpec", "ReplicaFailure":

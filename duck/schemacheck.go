@@ -49,8 +49,8 @@ type SchemaReport struct {
 	// Declared says that the schema spells out what the duck requires, which is
 	// the sign of a kind that means to implement it.
 	Declared bool `json:"declared"`
-	// Findings is ordered by path. Below a path that does not conform, it has
-	// only the required ones.
+	// Findings is ordered by path. A branch that does not conform is one
+	// Finding, or else one for each required path in it.
 	Findings []Finding `json:"findings"`
 }
 
@@ -94,6 +94,7 @@ func (d *Definition) CheckSchema(schema *apiextensionsv1.JSONSchemaProps) Schema
 		}
 		best := slices.MinFunc(options, func(a, b Finding) int { return compareFits(a.Fit, b.Fit) })
 		best.Required = true
+		maps.DeleteFunc(findings, func(at string, f Finding) bool { return !f.Required && isAbove(at, best.Path) })
 		findings[best.Path] = best
 		report.Fit = slices.MaxFunc([]Fit{report.Fit, best.Fit}, compareFits)
 		return best.Fit
@@ -117,6 +118,10 @@ func (d *Definition) CheckSchema(schema *apiextensionsv1.JSONSchemaProps) Schema
 		report.Fit = FitClashes
 	}
 	return report
+}
+
+func isAbove(outer, inner string) bool {
+	return strings.HasPrefix(inner, outer+".") || strings.HasPrefix(inner, outer+"[")
 }
 
 // A spot is one path, as the duck and the schema see it.

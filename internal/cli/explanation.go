@@ -48,6 +48,7 @@ type quotedProblem struct {
 	Value string `json:"value,omitempty"`
 }
 
+// newExplanation may change obj.
 func newExplanation(d *duck.Definition, obj *unstructured.Unstructured, file string) explanation {
 	report := d.Examine(obj)
 	e := explanation{
@@ -58,17 +59,19 @@ func newExplanation(d *duck.Definition, obj *unstructured.Unstructured, file str
 	// The group is not looked at, so that a file with a mistyped apiVersion leaks nothing.
 	isSecret := strings.EqualFold(e.Kind, "Secret")
 	values := map[string]any{}
-	if !isSecret && len(report.Problems) > 0 {
-		for _, p := range report.Problems {
-			values[p.Path] = nil
-		}
-		findValues(obj.Object, nil, values)
+	for _, p := range report.Problems {
+		values[p.Path] = nil
+	}
+	view := viewOf(report.Duck)
+	if !isSecret && len(values) > 0 {
+		takeValues(view, nil, maps.Clone(values)) // what did not fit was left half decoded
+		takeValues(obj.Object, nil, values)
 	}
 	for _, p := range report.Problems {
 		e.Problems = append(e.Problems, quotedProblem{p, quote(values[p.Path])})
 	}
 
-	switch view := viewOf(report.Duck); {
+	switch {
 	case isSecret:
 		e.withheld = "not shown for a Secret"
 	case manifest.Depth(view) > maxShownDepth:
@@ -81,24 +84,27 @@ func newExplanation(d *duck.Definition, obj *unstructured.Unstructured, file str
 	return e
 }
 
-// findValues fills in the value for each path that is a key of values.
-func findValues(value any, at plan.Path, values map[string]any) {
+// takeValues moves into values whatever is at a path that is one of its keys.
+// It reports whether value itself was taken.
+func takeValues(value any, at plan.Path, values map[string]any) bool {
 	if _, ok := values[at.String()]; ok {
 		values[at.String()] = value
+		return true
 	}
 	if len(at) > maxShownDepth {
-		return
+		return false
 	}
 	switch v := value.(type) {
 	case map[string]any:
-		for name, member := range v {
-			findValues(member, append(at, plan.Member(name)), values)
-		}
+		maps.DeleteFunc(v, func(name string, member any) bool { return takeValues(member, append(at, plan.Member(name)), values) })
 	case []any:
 		for i, item := range v {
-			findValues(item, append(at, plan.Step{Index: i}), values)
+			if takeValues(item, append(at, plan.Step{Index: i}), values) {
+				v[i] = nil
+			}
 		}
 	}
+	return false
 }
 
 func quote(value any) string {

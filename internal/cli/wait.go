@@ -66,11 +66,13 @@ func (a *app) wait(ctx context.Context, o *waitOptions, args []string) error {
 	limited := ctx
 	if o.timeout > 0 {
 		var cancel context.CancelFunc
-		limited, cancel = context.WithTimeoutCause(ctx, o.timeout, fmt.Errorf("timed out after %v", o.timeout))
+		limited, cancel = context.WithTimeout(ctx, o.timeout)
 		defer cancel()
 	}
 	s, err := a.selectOn(limited, d, args[1:], o.selection)
-	if err != nil {
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		return a.conclude(g, standing{blockers: []string{"the server to say which kinds it has"}}, o.timeout)
+	} else if err != nil {
 		return err
 	}
 	if len(s.unknown) > 0 {
@@ -79,11 +81,11 @@ func (a *app) wait(ctx context.Context, o *waitOptions, args []string) error {
 	a.noteOverlooked(s, false)
 
 	w := &waiter{selection: s, goal: g, objects: map[string]map[cache.ObjectName]awaited{}, changed: make(chan struct{}, 1)}
-	standing := a.await(limited, w, o.timeout == 0)
+	last := a.await(limited, w, o.timeout == 0)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return a.conclude(w, standing, o.timeout)
+	return a.conclude(g, last, o.timeout)
 }
 
 // await follows the selection until it has settled or ctx ends.
@@ -120,7 +122,7 @@ func (a *app) await(ctx context.Context, w *waiter, once bool) standing {
 	}
 }
 
-func (a *app) conclude(w *waiter, s standing, timeout time.Duration) error {
+func (a *app) conclude(g goal, s standing, timeout time.Duration) error {
 	for _, err := range s.unread {
 		a.fail(err)
 	}
@@ -131,7 +133,7 @@ func (a *app) conclude(w *waiter, s standing, timeout time.Duration) error {
 			a.notef("  %s", blocker)
 		}
 	}
-	return writeLines(a.Out, mapped(s.met, func(name string) string { return name + " " + w.goal.met })...)
+	return writeLines(a.Out, mapped(s.met, func(name string) string { return name + " " + g.met })...)
 }
 
 // A waiter knows which objects meet the goal.
@@ -188,7 +190,10 @@ func (s standing) isSettled() bool { return len(s.blockers) == 0 }
 func (w *waiter) standing(follower *follow.Follower) standing {
 	// The states come first: the objects are then at least as new as a Synced among them.
 	states := follower.Kinds()
-	s := standing{unread: slices.Clone(follower.Problems())}
+	var s standing
+	if w.discovers || len(states) == 0 {
+		s.unread = slices.Clone(follower.Problems())
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, k := range states {
