@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -70,10 +71,12 @@ func (s *Source) watchDirect(ctx context.Context, client *Client, opts metav1.Li
 		cancel()
 		return nil, err
 	}
-	events := newEventReader(body, newConverter(s))
+	paced := &pacedReader{Reader: body, pacing: opts.SendInitialEvents != nil && *opts.SendInitialEvents}
+	events := newEventReader(paced, newConverter(s))
 	return &Stream{
 		next: func() (Event, error) {
 			event, err := events.next()
+			paced.pacing = paced.pacing && event.Type == watch.Added
 			if err == nil && gvk.Kind != "" && event.Type != watch.Bookmark {
 				event.Object.GetObjectKind().SetGroupVersionKind(gvk)
 			}
@@ -84,6 +87,35 @@ func (s *Source) watchDirect(ctx context.Context, client *Client, opts metav1.Li
 			_ = body.Close()
 		}),
 	}, nil
+}
+
+// A pacedReader pauses when it has caught up with the server. A streaming list
+// arrives one object at a time, and waking for each one, with the flow-control
+// frame that acknowledges it, costs as much as decoding it. Only the initial
+// events are paced, so a sync ends at most one pause later and no change waits.
+type pacedReader struct {
+	io.Reader
+	pacing, caughtUp bool
+}
+
+const (
+	pause = 5 * time.Millisecond
+	// A read that takes longer than this had to wait for its bytes. A short read
+	// alone proves nothing: over HTTP/1.1 it ends with each chunk.
+	blocked = 50 * time.Microsecond
+)
+
+func (r *pacedReader) Read(p []byte) (int, error) {
+	if !r.pacing {
+		return r.Reader.Read(p)
+	}
+	if r.caughtUp {
+		time.Sleep(pause)
+	}
+	start := time.Now()
+	n, err := r.Reader.Read(p)
+	r.caughtUp = n < len(p) && time.Since(start) > blocked
+	return n, err
 }
 
 func (s *Source) wantsOnlyMetadata() bool {

@@ -1,8 +1,6 @@
 package jsonscan
 
 import (
-	"encoding/binary"
-	"math/bits"
 	"strings"
 	"unicode/utf8"
 
@@ -12,6 +10,12 @@ import (
 // String consumes a string and returns it decoded. As in encoding/json, what
 // is not valid UTF-8 becomes U+FFFD.
 func (s *Scanner) String() []byte {
+	if start := s.pos + 1; at(s.buf, s.pos, '"') {
+		if end := plainUntil(s.buf, start, nonASCII); at(s.buf, end, '"') {
+			s.pos = end + 1
+			return s.buf[start:end]
+		}
+	}
 	s.Peek()
 	start := s.pos
 	escaped := s.scanString()
@@ -32,7 +36,7 @@ func (s *Scanner) scanString() (escaped bool) {
 		return false
 	}
 	for {
-		s.pos += plainPrefix(s.buf[s.pos:])
+		s.pos = plainUntil(s.buf, s.pos, 0)
 		if s.pos == len(s.buf) {
 			if !s.fill() {
 				return false
@@ -50,26 +54,6 @@ func (s *Scanner) scanString() (escaped bool) {
 			s.failSyntax("no control character")
 		}
 	}
-}
-
-// plainPrefix counts the bytes before the first quote, backslash or control
-// character. Most of an API object is such bytes, so it tests eight at a time.
-func plainPrefix(b []byte) int {
-	const ones, highBits = 0x0101010101010101, 0x8080808080808080
-	i := 0
-	for ; i+8 <= len(b); i += 8 {
-		w := binary.LittleEndian.Uint64(b[i:])
-		// Subtracting sets a byte's high bit when it was below the subtrahend.
-		// Borrows spoil only the bytes after the first hit.
-		below := (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)
-		if hits := below &^ w & highBits; hits != 0 {
-			return i + bits.TrailingZeros64(hits)/8
-		}
-	}
-	for i < len(b) && b[i] >= ' ' && b[i] != '"' && b[i] != '\\' {
-		i++
-	}
-	return i
 }
 
 func (s *Scanner) scanEscape() {

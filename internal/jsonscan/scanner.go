@@ -21,7 +21,10 @@ const (
 )
 
 const (
-	initialBuffer = 32 << 10
+	// The buffer starts small, for the many watches that are quiet, and grows
+	// to busyBuffer while reads keep filling it.
+	initialBuffer = 16 << 10
+	busyBuffer    = 128 << 10
 	// A buffer that grew past idleBuffer is given up once it is empty, so one
 	// large object does not cost a long watch its size for ever.
 	idleBuffer = 1 << 20
@@ -73,7 +76,9 @@ func (s *Scanner) Begin() {
 	switch {
 	case cap(s.buf) > idleBuffer && len(unread) < initialBuffer:
 		s.buf, s.pos = append(make([]byte, 0, initialBuffer), unread...), 0
-	case cap(unread) < cap(s.buf)/4 || len(unread) < 8:
+	case len(s.buf) == cap(s.buf) && cap(s.buf) < busyBuffer:
+		s.buf, s.pos = append(make([]byte, 0, 2*cap(s.buf)), unread...), 0
+	case cap(unread) < cap(s.buf)/8 || len(unread) < 8:
 		s.buf, s.pos = append(s.buf[:0], unread...), 0
 	}
 	s.unit, s.depth = s.pos, 0
@@ -141,6 +146,15 @@ func (s *Scanner) Raw() []byte {
 
 // Skip consumes the next value.
 func (s *Scanner) Skip() {
+	if end := skipCompact(s.buf, s.pos); end >= 0 && s.depth+compactDepth <= MaxDepth {
+		s.pos = end
+		return
+	}
+	s.skip()
+}
+
+// skip never returns to skipCompact, which could scan each byte once per level.
+func (s *Scanner) skip() {
 	switch s.Peek() {
 	case '"':
 		s.scanString()
@@ -148,11 +162,11 @@ func (s *Scanner) Skip() {
 		for more := s.open('{', '}'); more; more = s.next('}') {
 			s.scanString()
 			s.expect(':')
-			s.Skip()
+			s.skip()
 		}
 	case '[':
 		for more := s.open('[', ']'); more; more = s.next(']') {
-			s.Skip()
+			s.skip()
 		}
 	case 't':
 		s.scanWord("true")
@@ -184,7 +198,7 @@ func (s *Scanner) open(opener, closer byte) bool {
 
 // next passes a comma, or else leaves the object or array.
 func (s *Scanner) next(closer byte) bool {
-	if s.Peek() == ',' {
+	if at(s.buf, s.pos, ',') || s.Peek() == ',' {
 		s.pos++
 		return true
 	}
@@ -194,7 +208,7 @@ func (s *Scanner) next(closer byte) bool {
 }
 
 func (s *Scanner) expect(c byte) bool {
-	if s.Peek() != c {
+	if !at(s.buf, s.pos, c) && s.Peek() != c {
 		s.failSyntax(fmt.Sprintf("%q", c))
 		return false
 	}

@@ -18,6 +18,8 @@ func FuzzSyntax(f *testing.F) {
 	for _, seed := range []string{
 		`{}`, `[]`, ` { "a" : [ 1 , -2.5e+3 , true , false , null ] } `, `"plain text longer than a word"`,
 		`"\u00e9\n\"\\\/"`, `"\ud83e\udd86"`, `"\ud83e"`, "\"\xff\xfe\"", "\"tab\there\"", `"\x"`, `"\u12g4"`,
+		`{"a":{"b":[{},[],0,12,"\"\\\n",true,false,null]},"c":{}}`, `{"a":[1}}`, `{"a":1]`, `{"a":1,2}`, `["a":1]`, `1.5`, `2e3`,
+		strings.Repeat(`{"a":[`, 40) + strings.Repeat(`]}`, 40), strings.Repeat(`[`, 70) + strings.Repeat(`]`, 69) + `}`,
 		`{"a":}`, `{"a" 1}`, `{a:1}`, `{"a":1,}`, `[1,]`, `[1 2]`, `[}`, `01`, `1.`, `-`, `1e`, `+1`, `tru`, `nul`, "\x00", "[\x00]", ``,
 	} {
 		f.Add([]byte(seed))
@@ -110,7 +112,7 @@ func TestBufferStaysSmallOverALongStream(t *testing.T) {
 			t.Fatal(diff)
 		}
 	}
-	if cap(s.buf) != initialBuffer {
-		t.Errorf("the buffer holds %d bytes, want %d", cap(s.buf), initialBuffer)
+	if cap(s.buf) != busyBuffer {
+		t.Errorf("the buffer holds %d bytes, want %d", cap(s.buf), busyBuffer)
 	}
 }

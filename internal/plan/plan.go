@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -45,8 +46,11 @@ type Node struct {
 	Elem   *Node   // of a Pointer, Slice or Map
 	Fields []Field // of a Struct, in declaration order
 
-	byName map[string]int
-	quoted bool // the field has the ",string" option
+	// byLength holds the indexes of Fields by the length of their names, which
+	// narrows a search faster than hashing would.
+	byLength [][]int
+	nonASCII bool // in a field's name
+	quoted   bool // the field has the ",string" option
 }
 
 // A Field is a JSON member that a struct reads.
@@ -76,8 +80,8 @@ func Of(t reflect.Type) *Node {
 // Without returns a plan that passes over the member at path. It returns n
 // itself where the path does not lead through plain structs.
 func (n *Node) Without(path ...string) *Node {
-	i, ok := n.byName[path[0]]
-	if !ok {
+	i := n.fieldIndex(path[0])
+	if i < 0 {
 		return n
 	}
 	fields := slices.Clone(n.Fields)
@@ -101,10 +105,20 @@ func (n *Node) Field(name string) *Field {
 
 // fieldIndex matches as encoding/json does: exactly, or else ignoring case.
 func (n *Node) fieldIndex(name string) int {
-	if i, ok := n.byName[name]; ok {
-		return i
+	var sameLength []int
+	if len(name) < len(n.byLength) {
+		sameLength = n.byLength[len(name)]
 	}
-	for i := range n.Fields {
+	for _, i := range sameLength {
+		if n.Fields[i].Name == name {
+			return i
+		}
+	}
+	// Only outside ASCII can a letter's cases differ in length.
+	if n.nonASCII || !isASCII(name) {
+		return slices.IndexFunc(n.Fields, func(f Field) bool { return strings.EqualFold(f.Name, name) })
+	}
+	for _, i := range sameLength {
 		if strings.EqualFold(n.Fields[i].Name, name) {
 			return i
 		}
@@ -112,10 +126,16 @@ func (n *Node) fieldIndex(name string) int {
 	return -1
 }
 
+func isASCII(s string) bool { return utf8.RuneCountInString(s) == len(s) }
+
 func (n *Node) setFields(fields []Field) {
-	n.Fields, n.byName = fields, make(map[string]int, len(fields))
+	n.Fields = fields
 	for i, f := range fields {
-		n.byName[f.Name] = i
+		for len(n.byLength) <= len(f.Name) {
+			n.byLength = append(n.byLength, nil)
+		}
+		n.byLength[len(f.Name)] = append(n.byLength[len(f.Name)], i)
+		n.nonASCII = n.nonASCII || !isASCII(f.Name)
 	}
 }
 
