@@ -184,10 +184,10 @@ func (v duckVersion) define(spec duck.Spec) (*duck.Definition, error) {
 	spec.Validate = func(obj duck.Object) []duck.Problem {
 		u := obj.(*unstructured.Unstructured)
 		problems := rules.check(u.Object, nil)
-		u.Object = keep.trimObject(u.Object)
+		u.Object = keep.trim(u.Object).(map[string]any)
 		return problems
 	}
-	spec.Readiness, spec.Liberties = untypedReadiness, statusLiberties
+	spec.Readiness, spec.Liberties = untypedReadiness(spec.Required), statusLiberties
 	d, err := duck.Define(spec)
 	if err != nil {
 		return nil, fmt.Errorf("schema: %w", err)
@@ -210,12 +210,17 @@ func (r resourceRef) kind() (duck.KindRef, error) {
 	return ref, nil
 }
 
-// untypedReadiness goes by the conditions, if there are any. Otherwise an object
-// is ready once it has a status, or at once if it is mere data, like a ConfigMap.
-func untypedReadiness(obj duck.Object) duck.Readiness {
-	r, decided := reported(obj)
-	if _, hasStatus := obj.(*unstructured.Unstructured).Object["status"]; !decided && !hasStatus && obj.GetGeneration() > 0 {
-		return noStatus
+// untypedReadiness goes by the conditions. If those do not say, it is enough that a
+// controller has filled what is required, or that the object is mere data, like a ConfigMap.
+func untypedReadiness(required []duck.Requirement) func(duck.Object) duck.Readiness {
+	outsideStatus := func(path string) bool {
+		return !strings.HasPrefix(path+".", "status.") && !strings.HasPrefix(path, "status[")
 	}
-	return r
+	needsStatus := slices.ContainsFunc(required, func(r duck.Requirement) bool { return !slices.ContainsFunc(r, outsideStatus) })
+	return func(obj duck.Object) duck.Readiness {
+		if needsStatus || obj.GetGeneration() == 0 {
+			return readyUnlessReported(obj)
+		}
+		return readyIfReported(obj)
+	}
 }

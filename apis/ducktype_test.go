@@ -49,7 +49,8 @@ func TestADuckFromAFile(t *testing.T) {
 		{Name: "a required path is missing", YAML: `spec: {mode: soft}`, Verdict: duck.Pending},
 		{Name: "null is absent", YAML: `spec: {paused: null, mode: null}`, Verdict: duck.Pending},
 		{Name: "an empty status is not ready", YAML: `{metadata: {generation: 1}, spec: {paused: true}, status: {}}`, State: duck.StatePending},
-		{Name: "any status will do", YAML: `{metadata: {generation: 1}, spec: {paused: true}, status: {other: 1}}`, State: duck.StateReady},
+		{Name: "nor is a status that says nothing", YAML: `{metadata: {generation: 1}, spec: {paused: true}, status: {replicas: 0}}`, State: duck.StatePending},
+		{Name: "mere data is ready", YAML: `spec: {paused: true}`, State: duck.StateReady},
 		{Name: "conditions decide", YAML: `{spec: {paused: true}, status: {conditions: [{type: Ready, status: false}]}}`, State: duck.StateNotReady},
 		{Name: "a list for an object", YAML: `spec: [1]`, WantPaths: []string{"spec"}},
 	})
@@ -94,7 +95,7 @@ func TestWithNothingRequiredAnyOneFieldWillDo(t *testing.T) {
 	d := load(t, withSchema(`{properties: {status: {properties: {url: {type: string}, a.b: {type: string}}}}}`))[0]
 	ducktest.RunDefinition(t, d, []ducktest.Case[duck.Object]{
 		{Name: "none", YAML: `status: {other: x}`, Verdict: duck.Pending},
-		{Name: "one", YAML: `status: {url: x}`, Verdict: duck.Conforms},
+		{Name: "one", YAML: `{metadata: {generation: 1}, status: {url: x}}`, State: duck.StateReady},
 		{Name: "one with a dot in its name", YAML: `status: {a.b: x}`, Verdict: duck.Conforms},
 	})
 }

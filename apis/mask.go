@@ -46,16 +46,6 @@ func (m mask) add(path ...string) {
 	}
 }
 
-// trimObject drops a status that was empty to begin with, so that one which
-// remains, however bare, shows that a controller has written it.
-func (m mask) trimObject(content map[string]any) map[string]any {
-	out := m.trim(content).(map[string]any)
-	if status, isObject := content["status"].(map[string]any); content["status"] == nil || (isObject && len(status) == 0) {
-		delete(out, "status")
-	}
-	return out
-}
-
 // trim builds new maps, because a map never gives back the room of deleted keys.
 func (m mask) trim(value any) any {
 	if m == nil {

@@ -32,7 +32,7 @@ type Finding struct {
 	Path string `json:"path"`
 	Fit  Fit    `json:"fit"`
 	// Required is set if the duck depends on the path. Of a Requirement with
-	// several paths, that is the one that fits best.
+	// several paths, that is the one that fits best, or the first if all fail.
 	Required bool `json:"required,omitempty"`
 	// Expected is what the duck reads, and Found what the schema has.
 	Expected string `json:"expected"`
@@ -93,6 +93,9 @@ func (d *Definition) CheckSchema(schema *apiextensionsv1.JSONSchemaProps) Schema
 			options = append(options, root.find(p))
 		}
 		best := slices.MinFunc(options, func(a, b Finding) int { return compareFits(a.Fit, b.Fit) })
+		if best.Fit.Fails() {
+			best = options[0]
+		}
 		best.Required = true
 		maps.DeleteFunc(findings, func(at string, f Finding) bool { return !f.Required && isAbove(at, best.Path) })
 		findings[best.Path] = best

@@ -61,15 +61,6 @@ func (s *Survey) unknown(arg, qualifier string) error {
 	return fmt.Errorf("the server doesn't have a resource type %q", arg)
 }
 
-// Broken returns a Gap for each API group whose discovery failed.
-func (s *Survey) Broken() []*Gap {
-	var gaps []*Gap
-	for _, group := range slices.Sorted(maps.Keys(s.failed)) {
-		gaps = append(gaps, &Gap{Group: group, Err: s.failed[group]})
-	}
-	return gaps
-}
-
 // Versions returns every served version of kind, the preferred one first.
 func (s *Survey) Versions(kind Kind) []Kind {
 	var versions []Kind

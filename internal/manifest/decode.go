@@ -4,6 +4,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,8 +15,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/duckwatch/duckwatch/internal/plan"
 )
@@ -36,6 +37,9 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 	}
 	var c collector
 	for i, document := range documents {
+		if items, isArray := document.([]any); isArray { // as jq .items writes
+			document = map[string]any{"kind": "List", "items": items}
+		}
 		c.add(document, fmt.Sprintf("document %d", i+1))
 	}
 	return c.objects, errors.Join(c.errs...)
@@ -56,17 +60,30 @@ func Documents(r io.Reader) ([]any, error) {
 	}
 
 	var jsonErr error
-	if utilyaml.IsJSONBuffer(data) {
-		var documents []any
-		if documents, jsonErr = decodeAll(json.NewDecoder(bytes.NewReader(data))); jsonErr == nil {
+	if bare := withoutCommentLines(data); utilyaml.IsJSONBuffer(bare) {
+		documents, err := decodeAll(json.NewDecoder(bytes.NewReader(bare)))
+		if err == nil {
 			return documents, nil
 		}
+		jsonErr = locate(bare, err)
 	}
 	documents, err := decodeYAML(data)
-	if err != nil && jsonErr != nil {
-		return nil, locate(data, jsonErr)
+	if err != nil {
+		return nil, cmp.Or(jsonErr, err)
 	}
-	return documents, err
+	return documents, nil
+}
+
+// withoutCommentLines empties the lines that start with # or //, which JSON cannot have.
+func withoutCommentLines(data []byte) []byte {
+	bare := make([]byte, 0, len(data))
+	for line := range bytes.Lines(data) {
+		if text := bytes.TrimSpace(line); bytes.HasPrefix(text, []byte("#")) || bytes.HasPrefix(text, []byte("//")) {
+			line = []byte("\n")
+		}
+		bare = append(bare, line...)
+	}
+	return bare
 }
 
 type decoder interface{ Decode(into any) error }
@@ -81,7 +98,9 @@ func decodeAll(d decoder) ([]any, error) {
 			return documents, nil
 		}
 		if err == nil && len(raw) > 0 {
-			err = utiljson.Unmarshal(raw, &document)
+			var repeated []error
+			repeated, err = kjson.UnmarshalStrict(raw, &document, kjson.DisallowDuplicateFields)
+			err = cmp.Or(append(repeated, err)...)
 		}
 		if err != nil {
 			return nil, err

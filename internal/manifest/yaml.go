@@ -20,7 +20,7 @@ func decodeYAML(data []byte) ([]any, error) {
 		if err := parser.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, err
+			return nil, withLikelyCause(err, data)
 		}
 		n, err := measure(&document, sizes)
 		if err != nil {
@@ -38,6 +38,24 @@ func decodeYAML(data []byte) ([]any, error) {
 		return nil, errors.New("its documents are not separated by lines of --- that end in LF or CRLF")
 	}
 	return documents, err
+}
+
+// withLikelyCause points at what pasting leaves in a file, which is hard to
+// see and which the parser's message does not name.
+func withLikelyCause(err error, data []byte) error {
+	number := 0
+	for line := range bytes.Lines(data) {
+		number++
+		switch text := bytes.TrimLeft(line, " "); {
+		case bytes.HasPrefix(line, []byte("```")):
+			return fmt.Errorf("%w (line %d is a Markdown fence)", err, number)
+		case bytes.HasPrefix(text, []byte("\t")):
+			return fmt.Errorf("%w (line %d is indented with a tab)", err, number)
+		case bytes.HasPrefix(text, []byte("\u00a0")), bytes.Contains(text, []byte(":\u00a0")):
+			return fmt.Errorf("%w (line %d has a no-break space)", err, number)
+		}
+	}
+	return err
 }
 
 // measure returns the expanded size of n, up to just over MaxSize, and refuses
