@@ -7,7 +7,9 @@ import (
 	"io"
 	"time"
 
+	metascheme "k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
@@ -18,9 +20,10 @@ import (
 // informer, decode lists and watches from the wire without building maps. Pass
 // it on as it is: a wrapper around it is an ordinary dynamic.Interface.
 //
-// On that direct path, one object may be at most 16 MiB long and 10,000 levels deep.
+// That direct path reads the common built-in kinds as protobuf where this gives
+// the same value. One object may be at most 16 MiB long and 10,000 levels deep.
 type Client struct {
-	rest    rest.Interface
+	streams rest.Interface
 	dynamic dynamic.Interface
 }
 
@@ -34,11 +37,18 @@ func NewClient(config *rest.Config) (*Client, error) {
 	}
 	config = dynamic.ConfigFor(config)
 	config.GroupVersion = nil
-	restClient, err := rest.UnversionedRESTClientFor(config)
+	forDynamic, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("create client: %w", err)
 	}
-	return &Client{rest: restClient, dynamic: dynamic.New(restClient)}, nil
+	// The same connections and rate limit, but errors may come in protobuf too.
+	config.RateLimiter, config.ContentType = forDynamic.GetRateLimiter(), runtime.ContentTypeJSON
+	config.NegotiatedSerializer = metascheme.Codecs.WithoutConversion()
+	streams, err := rest.UnversionedRESTClientForConfigAndClient(config, forDynamic.Client)
+	if err != nil {
+		return nil, fmt.Errorf("create client: %w", err)
+	}
+	return &Client{streams: streams, dynamic: dynamic.New(forDynamic)}, nil
 }
 
 // Resource implements dynamic.Interface.
@@ -64,7 +74,7 @@ func (c *Client) open(ctx context.Context, s *Source, opts metav1.ListOptions, a
 	path = append(path, s.Resource.Resource)
 
 	for attempt := 0; ; attempt++ {
-		request := c.rest.Get().AbsPath(path...).SetHeader("Accept", accept).
+		request := c.streams.Get().AbsPath(path...).SetHeader("Accept", accept).
 			SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 		if opts.Watch && attempt == 0 {
 			request.Throttle(nil) // client-go does not rate-limit watches

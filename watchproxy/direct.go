@@ -1,6 +1,7 @@
 package watchproxy
 
 import (
+	"bufio"
 	"context"
 	"io"
 	"sync"
@@ -11,11 +12,16 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
+// A server may always answer in plain JSON.
 const (
 	acceptJSON          = "application/json"
+	acceptProtobuf      = "application/vnd.kubernetes.protobuf," + acceptJSON
 	acceptMetadataList  = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1," + acceptJSON
 	acceptMetadataWatch = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1," + acceptJSON
 )
+
+// protobufBuffer lets one read fetch many objects.
+const protobufBuffer = 64 << 10
 
 func (s *Source) listDirect(ctx context.Context, client *Client, opts metav1.ListOptions) (*List, error) {
 	if !s.wantsOnlyMetadata() {
@@ -36,22 +42,70 @@ func (s *Source) listDirect(ctx context.Context, client *Client, opts metav1.Lis
 	return list, nil
 }
 
+// A response is a body, and what was agreed for reading it.
+type response struct {
+	io.ReadCloser
+	converter *converter
+	protobuf  *protobufReader // nil unless protobuf was asked for
+}
+
+// request asks for protobuf in place of plain JSON wherever the duck allows it.
+func (s *Source) request(ctx context.Context, client *Client, opts metav1.ListOptions, accept string) (r response, err error) {
+	r.converter = newConverter(s)
+	if accept == acceptJSON {
+		if r.protobuf = newProtobufReader(s, r.converter); r.protobuf != nil {
+			accept = acceptProtobuf
+		}
+	}
+	r.ReadCloser, err = client.open(ctx, s, opts, accept)
+	return r, err
+}
+
 func (s *Source) fetchList(ctx context.Context, client *Client, opts metav1.ListOptions, accept string) (*List, schema.GroupVersionKind, error) {
 	opts.Watch = false
-	body, err := client.open(ctx, s, opts, accept)
+	r, err := s.request(ctx, client, opts, accept)
 	if err != nil {
 		return nil, schema.GroupVersionKind{}, err
 	}
-	defer body.Close()
-	list, listKind, err := readList(body, newConverter(s))
+	defer r.Close()
+	list, listKind, err := r.list()
 	if err != nil {
 		return nil, schema.GroupVersionKind{}, err
 	}
-	// Reading to the end, a newline away, lets the connection be used again.
-	_, _ = io.CopyN(io.Discard, body, 512)
+	// Reading to the end, a few bytes away, lets the connection be used again.
+	_, _ = io.CopyN(io.Discard, r, 512)
 	gvk := s.itemKind(listKind)
 	fillKinds(list.Items, gvk)
 	return list, gvk, nil
+}
+
+// list and events tell the format by its first byte, because
+// rest.Request.Stream gives no headers.
+func (r response) list() (*List, string, error) {
+	if r.protobuf == nil {
+		return readList(r, r.converter)
+	}
+	body := bufio.NewReaderSize(r, protobufBuffer)
+	if first, _ := body.Peek(1); string(first) != magic[:1] {
+		return readList(body, r.converter)
+	}
+	list, err := r.protobuf.readList(body)
+	return list, r.protobuf.gvk.Kind + "List", err
+}
+
+func (r response) events(body io.Reader) func() (Event, error) {
+	if r.protobuf == nil {
+		return newEventReader(body, r.converter).next
+	}
+	buffered := bufio.NewReaderSize(body, protobufBuffer)
+	first, err := buffered.Peek(1)
+	switch {
+	case err != nil:
+		return func() (Event, error) { return Event{}, io.EOF }
+	case first[0] < '\t': // the top of a frame's length
+		return func() (Event, error) { return r.protobuf.nextEvent(buffered) }
+	}
+	return newEventReader(buffered, r.converter).next
 }
 
 func (s *Source) watchDirect(ctx context.Context, client *Client, opts metav1.ListOptions) (*Stream, error) {
@@ -66,16 +120,19 @@ func (s *Source) watchDirect(ctx context.Context, client *Client, opts metav1.Li
 	}
 	opts.Watch = true
 	ctx, cancel := context.WithCancel(ctx)
-	body, err := client.open(ctx, s, opts, accept)
+	r, err := s.request(ctx, client, opts, accept)
 	if err != nil {
 		cancel()
 		return nil, err
 	}
-	paced := &pacedReader{Reader: body, pacing: opts.SendInitialEvents != nil && *opts.SendInitialEvents}
-	events := newEventReader(paced, newConverter(s))
+	paced := &pacedReader{Reader: r, pacing: opts.SendInitialEvents != nil && *opts.SendInitialEvents}
+	var next func() (Event, error)
 	return &Stream{
 		next: func() (Event, error) {
-			event, err := events.next()
+			if next == nil {
+				next = r.events(paced) // waits for the first byte
+			}
+			event, err := next()
 			paced.pacing = paced.pacing && event.Type == watch.Added
 			if err == nil && gvk.Kind != "" && event.Type != watch.Bookmark {
 				event.Object.GetObjectKind().SetGroupVersionKind(gvk)
@@ -84,7 +141,7 @@ func (s *Source) watchDirect(ctx context.Context, client *Client, opts metav1.Li
 		},
 		close: sync.OnceFunc(func() {
 			cancel()
-			_ = body.Close()
+			_ = r.Close()
 		}),
 	}, nil
 }

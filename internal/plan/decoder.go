@@ -21,7 +21,8 @@ const longestShared = 96
 
 var seed = maphash.MakeSeed()
 
-func (d *Decoder) shareBytes(b []byte) string {
+// Share returns b as a string, and a recent equal one if there is one.
+func (d *Decoder) Share(b []byte) string {
 	if d == nil || len(b) > longestShared {
 		return string(b)
 	}
@@ -32,7 +33,7 @@ func (d *Decoder) shareBytes(b []byte) string {
 	return *slot
 }
 
-func (d *Decoder) share(s string) string {
+func (d *Decoder) shareString(s string) string {
 	if d == nil || len(s) > longestShared {
 		return s
 	}

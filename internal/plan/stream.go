@@ -21,7 +21,7 @@ func (d *Decoder) read(s *jsonscan.Scanner, n *Node, v reflect.Value) bool {
 	case c == 'n' && n.Kind != Custom && n.Kind != Opaque:
 		s.Skip()
 	case c == '"' && n.Kind == String:
-		v.SetString(d.shareBytes(s.String()))
+		v.SetString(d.Share(s.String()))
 	case c == '{' && n.Kind == Struct:
 		return d.readStruct(s, n, v)
 	case c == '{' && n.Kind == Map:
@@ -88,7 +88,7 @@ func (d *Decoder) readMap(s *jsonscan.Scanner, n *Node, v reflect.Value) bool {
 	v.Set(reflect.MakeMap(n.Type))
 	key, elem := reflect.New(n.Type.Key()).Elem(), reflect.New(n.Elem.Type).Elem()
 	for name := range s.Members() {
-		key.SetString(d.shareBytes(name))
+		key.SetString(d.Share(name))
 		elem.SetZero()
 		if !d.read(s, n.Elem, elem) {
 			return false
@@ -105,7 +105,7 @@ func (d *Decoder) readStringMap(s *jsonscan.Scanner, v reflect.Value) bool {
 		if s.Peek() != '"' {
 			return false
 		}
-		m[d.shareBytes(name)] = d.shareBytes(s.String())
+		m[d.Share(name)] = d.Share(s.String())
 	}
 	v.Set(reflect.ValueOf(m))
 	return true

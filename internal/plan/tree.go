@@ -36,7 +36,7 @@ func (d *Decoder) copy(value any, n *Node, v reflect.Value) []Mismatch {
 	switch x := value.(type) {
 	case string:
 		if n.Kind == String && utf8.ValidString(x) {
-			v.SetString(d.share(x))
+			v.SetString(d.shareString(x))
 			return nil
 		}
 	case bool:
@@ -120,7 +120,7 @@ func (d *Decoder) copyMap(m map[string]any, n *Node, v reflect.Value) (found []M
 			v.SetZero()
 			return n.throughJSON(m, v)
 		}
-		key.SetString(d.share(name))
+		key.SetString(d.shareString(name))
 		elem.SetZero()
 		if wrong := d.copy(value, n.Elem, elem); wrong != nil {
 			found = appendUnder(found, Member(name), wrong)

@@ -148,6 +148,49 @@ func TestBuiltInKindGivesKnativesValue(t *testing.T) {
 				return nil
 			})
 		}
+		for _, request := range e.proxy.RequestsFor(faultproxy.Any, deployments) {
+			if strings.Contains(request.Accept, "protobuf") != e.direct {
+				e.Errorf("%v asked for %s", request, request.Accept)
+			}
+		}
+	})
+}
+
+// Protobuf has readers of its own, which the faults on custom resources never reach.
+func TestBuiltInKindMeetsCutsAndErrorEvents(t *testing.T) {
+	everyWay(t, func(e env) {
+		e.put(deployments, e.namespace, "first", "", deployment("web"))
+		f := e.factory(server.Config())
+		cut := e.proxy.Add(faultproxy.Rule{Verbs: faultproxy.AnyList, Fault: faultproxy.EndAfter(300)})
+		if _, err := informerfactory.Acquire[*duckv1.WithPod](e.Context(), f, deployments, e.own()); err == nil {
+			e.Fatal("a cut list was accepted")
+		}
+		cut.Remove()
+		lease := acquire[*duckv1.WithPod](e, f, deployments, e.own())
+
+		e.proxy.SilenceStreams()
+		e.put(deployments, e.namespace, "second", "", deployment("db"))
+		fixture.For(e.T, server.Config(), deployments).Delete(e.T, e.namespace, "first")
+		cut = e.proxy.Add(faultproxy.Rule{Verbs: faultproxy.Watch, Times: 1, Fault: faultproxy.CutAfter(300)})
+		e.proxy.CutConnections()
+		fixture.Eventually(e.T, func() error { return named[*duckv1.WithPod]("second")(lease.List("", nil)) })
+		if cut.Hits() != 1 {
+			e.Error("the watch was not cut")
+		}
+
+		e.proxy.Clear()
+		source := watchproxy.Source{Client: f.Client(), Resource: deployments, Shape: duck.ShapeOf(&duckv1.WithPod{})}
+		stream, err := source.Watch(e.Context(), metav1.ListOptions{
+			ResourceVersion: "999999999", ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
+			SendInitialEvents: new(true), AllowWatchBookmarks: true,
+		})
+		if err != nil {
+			e.Fatal(err)
+		}
+		defer stream.Close()
+		if _, err := stream.Next(); !apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
+			e.Errorf("a streaming list from the future: %v, want the server's Error event", err)
+		}
 	})
 }
 
@@ -200,7 +243,7 @@ func TestNamespaceSetNeedsOnlyRoles(t *testing.T) {
 		f := e.factory(account.Config())
 
 		_, err := informerfactory.Acquire[*corev1.Secret](e.Context(), f, secrets, scope{Namespaces: []string{a, forbidden}})
-		if !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "watch secrets in "+forbidden) || strings.Contains(err.Error(), a) || len(f.States()) != 0 {
+		if !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "watch secrets in "+forbidden+": secrets is forbidden: User") || strings.Contains(err.Error(), a) || len(f.States()) != 0 {
 			e.Errorf("%v; running: %v", err, f.States())
 		}
 
