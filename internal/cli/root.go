@@ -101,7 +101,7 @@ the duck or a wait timed out; 2 if not all that was asked could be done.`,
 	a.completeConnectionFlags(root)
 
 	root.AddCommand(a.getCommand(), a.watchCommand(), a.ducksCommand(), a.explainCommand(), a.checkCommand(), a.waitCommand())
-	root.AddCommand(a.versionCommand())
+	root.AddCommand(a.serveCommand(), a.versionCommand())
 	return root
 }
 
