@@ -205,16 +205,16 @@ func (n replicas) readiness(obj duck.Object) duck.Readiness {
 		return noStatus
 	}
 	// The built-in kinds leave out a count of zero. Others may not keep that count at all.
-	gvk := obj.GetObjectKind().GroupVersionKind()
+	gvk, serving := obj.GetObjectKind().GroupVersionKind(), n.ready.Value
 	if n.ready.IsZero() && gvk.Group != "apps" && gvk.Group != "" {
 		if decided {
 			return r
 		}
-		n.ready = n.current
+		serving = n.current.Value
 	}
 	switch desired := n.desired.Value; {
-	case n.ready.Value < desired:
-		return notReady("Unavailable", fmt.Sprintf("%d of %d replicas are ready", n.ready.Value, desired))
+	case serving < desired:
+		return notReady("Unavailable", fmt.Sprintf("%d of %d replicas are ready", serving, desired))
 	case n.current.Value > desired:
 		return notReady("Surplus", fmt.Sprintf("%d replicas exist and %d are wanted", n.current.Value, desired))
 	case gvk.Group == "apps" && gvk.Kind == "Deployment" && n.updated.Value < desired:

@@ -48,27 +48,41 @@ type table struct {
 
 const columnGap = 3
 
-// write prints rows, whose cells may hold any text. The headings come with the first.
+// write prints rows, whose cells may hold any text. The headings come with the
+// first and, on a terminal, again whenever a column has had to move.
 func (t *table) write(rows ...[]string) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	if t.widths == nil {
-		t.widths, t.palette = mapped(t.headings, func(h string) int { return t.reserved[h] }), paletteFor(t.out)
+	first := t.widths == nil
+	if first {
+		t.palette = paletteFor(t.out)
+		t.widths = mapped(t.headings, func(h string) int { return t.reserved[h] })
 		if !t.noHeaders {
-			rows = append([][]string{t.headings}, rows...)
+			t.widen(t.headings)
 		}
 	}
-	for _, row := range rows {
-		for i, cell := range row {
-			t.widths[i] = max(t.widths[i], min(utf8.RuneCountInString(printable.Line(cell)), maxPadding))
-		}
+	moved := t.widen(rows...)
+	if !t.noHeaders && (first || (moved && terminalWidth(t.out) > 0)) {
+		rows = append([][]string{t.headings}, rows...)
 	}
 	lines := make([]string, len(rows))
 	for i, row := range rows {
 		lines[i] = t.format(row)
 	}
 	return writeLines(t.out, lines...)
+}
+
+// widen makes room for rows, and reports whether that moved a column.
+func (t *table) widen(rows ...[]string) (moved bool) {
+	for _, row := range rows {
+		for i, cell := range row[:len(row)-1] {
+			if width := min(utf8.RuneCountInString(printable.Line(cell)), maxPadding); width > t.widths[i] {
+				t.widths[i], moved = width, true
+			}
+		}
+	}
+	return moved
 }
 
 // maxPadding keeps one enormous cell from widening every other row.

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"syscall"
@@ -65,7 +64,8 @@ func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	p := newEventPrinter(a, s, o, stop)
-	reporter := newKindReporter(a)
+	// Other formats print at once, and their output would run into a progress line.
+	reporter := &kindReporter{app: a, states: map[string]follow.State{}, showsProgress: o.forPeople()}
 
 	opts := s.followOptions()
 	defer opts.Factory.Close()
@@ -82,8 +82,10 @@ func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
 	case <-time.After(firstTableDelay):
 	case <-ctx.Done():
 	}
-	reporter.endProgress()
-	p.flush()
+	if ctx.Err() == nil {
+		reporter.endProgress()
+		p.flush()
+	}
 	select {
 	case <-follower.Synced():
 		if states := follower.Kinds(); len(states) > 0 && !slices.ContainsFunc(states, mayBeRead) {
@@ -175,7 +177,6 @@ func (p *eventPrinter) printRows(events ...follow.Event) {
 }
 
 func (p *eventPrinter) printForPrograms(e follow.Event) error {
-	p.showProgress("") // stdout may be the same terminal
 	event := watchline.For(e.Type, e.Object)
 	switch p.output.format {
 	case formatJSON:
@@ -197,64 +198,4 @@ func (p *eventPrinter) printForPrograms(e follow.Event) error {
 		return writeLines(p.Out, resourceName(e.Object))
 	}
 	return p.output.print(p.Out, event.Object)
-}
-
-// A kindReporter tells the user, on stderr, how the kinds of a follower fare.
-type kindReporter struct {
-	*app
-
-	mu      sync.Mutex
-	states  map[string]follow.State
-	syncing int
-	started bool // the first kinds have been read
-}
-
-func newKindReporter(a *app) *kindReporter {
-	return &kindReporter{app: a, states: map[string]follow.State{}}
-}
-
-func (r *kindReporter) kind(k follow.KindState) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	name := k.String()
-	before := r.states[name]
-	r.states[name] = k.State
-	switch {
-	case k.State == follow.Syncing:
-		r.syncing++
-	case before == follow.Syncing:
-		r.syncing--
-	}
-	if !r.started {
-		r.showProgress(fmt.Sprintf("Read %d of %d kinds", len(r.states)-r.syncing, len(r.states)))
-	}
-
-	switch k.State {
-	case follow.Failed:
-		r.notef("error: %v", k.Err)
-	case follow.Stale:
-		r.notef("warning: %v", k.Err)
-	case follow.Missing, follow.Removed:
-		if before != follow.Missing {
-			r.notef("note: %s is gone", k.Kind)
-		}
-	case follow.Synced:
-		if r.started {
-			r.notef("note: watching %s", name)
-		}
-	case follow.Syncing:
-	}
-}
-
-func (r *kindReporter) problems(errs []error) {
-	for _, err := range errs {
-		r.notef("warning: %v", err)
-	}
-}
-
-func (r *kindReporter) endProgress() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.started = true
-	r.showProgress("")
 }

@@ -78,7 +78,7 @@ func read(name string, stdin io.Reader) File {
 		file.Err = pathErr.Err // the File has the name
 		return file
 	}
-	defer r.Close() //nolint:errcheck // It is only read.
+	defer r.Close()
 	file.Objects, file.Err = Decode(r)
 	return file
 }
