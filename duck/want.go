@@ -1,6 +1,7 @@
 package duck
 
 import (
+	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
@@ -58,9 +59,12 @@ var samples = map[string][]string{
 }
 
 func (w typeWant) accepts(jsonType string) bool {
-	return slices.ContainsFunc(samples[jsonType], func(sample string) bool {
-		return unmarshal([]byte(sample), reflect.New(w.Type).Interface()) == nil
-	})
+	return slices.ContainsFunc(samples[jsonType], w.reads)
+}
+
+func (w typeWant) reads(sample string) (ok bool) {
+	defer func() { _ = recover() }() // a decoder that panics has not read it
+	return json.Unmarshal([]byte(sample), reflect.New(w.Type).Interface()) == nil
 }
 
 func (w typeWant) expected() string { return w.Expected() }
