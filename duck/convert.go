@@ -2,7 +2,6 @@ package duck
 
 import (
 	"encoding/json"
-	"fmt"
 	"reflect"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,17 +33,19 @@ func FromUnstructured(obj json.Marshaler, target any) error {
 	if err != nil {
 		return err
 	}
-	if err = unmarshal(raw, target); err == nil {
-		return nil
-	}
-	node := plan.Of(v.Type().Elem())
+	// Judge it first, which names the fields and keeps encoding/json from
+	// meeting what would make it panic or stall.
 	var content map[string]any
-	if utiljson.Unmarshal(raw, &content) == nil {
-		if err := decodeMap(content, reflect.New(node.Type).Interface()); err != nil {
+	if utiljson.Unmarshal(raw, &content) == nil && content != nil {
+		if err := decodeMap(content, reflect.New(v.Type().Elem()).Interface()); err != nil {
 			return err
 		}
 	}
-	return newMisfitError(content, target, []Problem{{Expected: node.Expected(), Found: "other JSON"}}, err)
+	if err := json.Unmarshal(raw, target); err != nil {
+		whole := Problem{Expected: plan.Of(v.Type().Elem()).Expected(), Found: "other JSON"}
+		return newMisfitError(content, target, []Problem{whole}, err)
+	}
+	return nil
 }
 
 // Convert returns obj as a duck of the given shape, or else its stand-in.
@@ -79,15 +80,6 @@ func metadataIn(content map[string]any) *metav1.PartialObjectMetadata {
 	meta := &metav1.PartialObjectMetadata{}
 	plan.Decode(content, meta)
 	return meta
-}
-
-func unmarshal(raw []byte, target any) (err error) {
-	defer func() {
-		if recover() != nil {
-			err = fmt.Errorf("decoding into %T panicked", target)
-		}
-	}()
-	return json.Unmarshal(raw, target)
 }
 
 // A misfitError reads as its Status, and unwraps to the decoder's error too.

@@ -62,10 +62,14 @@ func TestFromUnstructuredNamesEveryFieldAndNoValue(t *testing.T) {
 			func() any { return &duckv1.KResource{} }, `status: {conditions: {a: hunter2}}`,
 			[]string{"status.conditions: expected a list, found an object"},
 		},
-		"overflow":       {func() any { return &odd{} }, `small: 300`, []string{"small: expected an integer (int8), found an integer out of range"}},
-		"a fraction":     {func() any { return &odd{} }, `small: 1.5`, []string{"small: expected an integer (int8), found a fractional number"}},
-		"a hostile key":  {func() any { return &odd{} }, `data: {"a\e[2J": hunter2!}`, []string{`data["a\x1b[2J"]: expected base64 text, found an invalid string`}},
-		"a panic":        {func() any { return &odd{} }, `boom: hunter2`, []string{"boom: expected a value of type duck_test.panicky, found an invalid string"}},
+		"overflow":      {func() any { return &odd{} }, `small: 300`, []string{"small: expected an integer (int8), found an integer out of range"}},
+		"a fraction":    {func() any { return &odd{} }, `small: 1.5`, []string{"small: expected an integer (int8), found a fractional number"}},
+		"a hostile key": {func() any { return &odd{} }, `data: {"a\e[2J": hunter2!}`, []string{`data["a\x1b[2J"]: expected base64 text, found an invalid string`}},
+		"a panic":       {func() any { return &odd{} }, `boom: hunter2`, []string{"boom: expected a value of type duck_test.panicky, found an invalid string"}},
+		"a quantity that would take hours": {
+			func() any { return &duckv1.Pod{} }, `spec: {overhead: {cpu: "1e-999999999", memory: "1e-9"}}`,
+			[]string{"spec.overhead.cpu: expected a quantity, found an invalid string"},
+		},
 		"a phrase given": {func() any { return &odd{} }, `pick: [hunter2]`, []string{"pick: expected a label selector or a map of labels, found a list"}},
 	} {
 		t.Run(name, func(t *testing.T) {
