@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/internal/bound"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
@@ -61,7 +62,7 @@ func NewResolverForConfig(config *rest.Config, options Options) (*Resolver, erro
 	}
 	life := newLifetime()
 	config = rest.CopyConfig(config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return boundTransport{life.ctx, next} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return bound.Transport(life.ctx, next) })
 	discoveryClient, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("create discovery client: %w", err)
@@ -142,17 +143,3 @@ func sleep(ctx context.Context, d time.Duration) bool {
 }
 
 func isStopped(err error) bool { return errors.Is(err, informerfactory.ErrStopped) }
-
-// A boundTransport ends its requests with a context, which the discovery
-// client's methods do not take.
-type boundTransport struct {
-	ctx  context.Context
-	next http.RoundTripper
-}
-
-func (t boundTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	ctx, cancel := context.WithCancel(request.Context())
-	unbind := context.AfterFunc(t.ctx, cancel)
-	context.AfterFunc(ctx, func() { unbind() })
-	return t.next.RoundTrip(request.WithContext(ctx))
-}
