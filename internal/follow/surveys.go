@@ -80,22 +80,13 @@ func (f *Follower) watchCRDs(ctx context.Context, changed chan<- struct{}) {
 }
 
 func (f *Follower) reconcile(ctx context.Context, selection Selection) {
-	wanted := map[Target]Target{}
+	wanted := map[Target]bool{}
 	for _, target := range selection.Targets {
-		wanted[target.key()] = target
-	}
-	f.mu.Lock()
-	members := maps.Clone(f.members)
-	f.mu.Unlock()
-
-	// Removals come first, so that a change of version deletes before it adds.
-	for key, m := range members {
-		if _, ok := wanted[key]; !ok && (!selection.hides(key) || selection.hasOtherVersion(key)) {
-			f.remove(m)
-		}
+		wanted[target.key()] = true
 	}
 	var added []*member
 	f.mu.Lock()
+	members := maps.Clone(f.members)
 	for _, target := range selection.Targets {
 		m := f.members[target.key()]
 		if m == nil {
@@ -105,6 +96,14 @@ func (f *Follower) reconcile(ctx context.Context, selection Selection) {
 		m.state.Via = target.Via
 	}
 	f.mu.Unlock()
+
+	// At a change of version, the new one is listed as Syncing throughout, and
+	// starts only after the old one's objects are deleted.
+	for key, m := range members {
+		if !wanted[key] && (!selection.hides(key) || selection.hasOtherVersion(key)) {
+			f.remove(m)
+		}
+	}
 	for _, m := range added {
 		f.setState(m, Syncing, nil)
 		f.running.Go(func() { f.run(m) })
