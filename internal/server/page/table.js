@@ -48,12 +48,12 @@ function reasonOf(row) {
 // Each column has a text to show and, where that would not sort well, a key.
 function columnsOf(duck) {
   const own = duck.columns.map((column, i) => ({
-    name: column.name, wide: column.wide, style: "value", width: `minmax(70px, ${duck.columns.length > 2 ? 1.4 : 3}fr)`,
+    name: column.name, wide: column.wide, style: "value", width: `minmax(70px, ${duck.columns.length > 2 ? 1.4 : 3.4}fr)`,
     text: (row) => (column.time ? age(row.cells[i]) : row.cells[i]),
     key: (row) => row.cells[i].replace(/^\d+$/, (digits) => digits.padStart(20, "0")),
   }));
   return [
-    { name: "State", style: "state", width: "100px", text: (row) => stateName(row.state), key: (row) => WORST_FIRST.indexOf(row.state) },
+    { name: "State", style: "state", width: "104px", text: (row) => stateName(row.state), key: (row) => WORST_FIRST.indexOf(row.state) },
     { name: "Kind", width: "minmax(80px, 1fr)", text: (row) => row.kind, hint: (row) => row.resource },
     { name: "Namespace", width: "minmax(90px, 1fr)", text: (row) => row.namespace ?? "" },
     { name: "Name", style: "name", width: "minmax(100px, 1.5fr)", text: (row) => row.name },

@@ -1,0 +1,178 @@
+//go:build e2e
+
+package serve
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/duckwatch/duckwatch/test/internal/fixture"
+)
+
+// A browser is one tab of a headless Chromium, driven by the DevTools protocol
+// over a pipe: JSON messages, each ended by a zero byte.
+type browser struct {
+	commands, answers *os.File
+	reader            *bufio.Reader
+	lastID            int
+	session           string
+	// complaints are uncaught exceptions, breaches of the page's policy, and requests to other servers.
+	complaints []string
+	origin     string
+}
+
+type params = map[string]any
+
+func newBrowser(t *testing.T) *browser {
+	t.Helper()
+	path, err := exec.LookPath("chromium")
+	must(t, err)
+	profile, err := os.MkdirTemp("", "duckwatch-chromium-")
+	must(t, err)
+	args := []string{
+		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+		"--disable-component-update", "--disable-sync", "--user-data-dir=" + profile, "--remote-debugging-pipe",
+		"--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+	}
+	if os.Geteuid() == 0 {
+		args = append(args, "--no-sandbox")
+	}
+	theirIn, commands, err := os.Pipe()
+	must(t, err)
+	defer theirIn.Close()
+	answers, theirOut, err := os.Pipe()
+	must(t, err)
+	defer theirOut.Close()
+	cmd := exec.Command(path, append(args, "about:blank")...)
+	cmd.ExtraFiles = []*os.File{theirIn, theirOut}
+	must(t, cmd.Start())
+	b := &browser{commands: commands, answers: answers, reader: bufio.NewReader(answers)}
+	t.Cleanup(func() {
+		for _, complaint := range b.complaints {
+			t.Errorf("the browser reports: %s", complaint)
+		}
+		commands.Close() // which ends Chromium
+		defer time.AfterFunc(10*time.Second, func() { _ = cmd.Process.Kill() }).Stop()
+		_ = cmd.Wait() // its exit status says nothing of the page
+		answers.Close()
+		_ = os.RemoveAll(profile) // its helpers may still be writing there
+	})
+
+	target := call[struct{ TargetID string }](t, b, "Target.createTarget", params{"url": "about:blank"})
+	b.session = call[struct{ SessionID string }](t, b, "Target.attachToTarget", params{"targetId": target.TargetID, "flatten": true}).SessionID
+	for _, domain := range []string{"Runtime", "Log", "Network"} {
+		b.do(t, domain+".enable", params{})
+	}
+	b.do(t, "Emulation.setDeviceMetricsOverride", params{"width": 1360, "height": 760, "deviceScaleFactor": 1, "mobile": false})
+	return b
+}
+
+func call[T any](t *testing.T, b *browser, method string, arguments params) T {
+	t.Helper()
+	b.lastID++
+	command := params{"id": b.lastID, "method": method, "params": arguments}
+	if b.session != "" {
+		command["sessionId"] = b.session
+	}
+	data, err := json.Marshal(command)
+	must(t, err)
+	_, err = b.commands.Write(append(data, 0))
+	must(t, err)
+	must(t, b.answers.SetReadDeadline(time.Now().Add(fixture.Timeout)))
+	for {
+		data, err := b.reader.ReadBytes(0)
+		must(t, err)
+		var message struct {
+			ID            int
+			Method        string
+			Params, Error json.RawMessage
+			Result        T
+		}
+		must(t, json.Unmarshal(data[:len(data)-1], &message))
+		if message.Error != nil {
+			t.Fatalf("%s: %s", method, message.Error)
+		}
+		if message.ID == b.lastID {
+			return message.Result
+		}
+		b.observe(t, message.Method, message.Params)
+	}
+}
+
+func (b *browser) observe(t *testing.T, method string, raw json.RawMessage) {
+	t.Helper()
+	var event struct {
+		Entry   struct{ Source string }
+		Request struct{ URL string }
+	}
+	must(t, json.Unmarshal(raw, &event))
+	foreign := method == "Network.requestWillBeSent" && !strings.HasPrefix(event.Request.URL, b.origin) && !strings.HasPrefix(event.Request.URL, "data:")
+	if foreign || method == "Runtime.exceptionThrown" || event.Entry.Source == "security" {
+		b.complaints = append(b.complaints, string(raw))
+	}
+}
+
+func (b *browser) do(t *testing.T, method string, arguments params) {
+	t.Helper()
+	call[struct{}](t, b, method, arguments)
+}
+
+func (b *browser) open(t *testing.T, origin, fragment string) {
+	t.Helper()
+	b.origin = origin + "/"
+	b.do(t, "Page.navigate", params{"url": b.origin + fragment})
+}
+
+func evaluate[T any](t *testing.T, b *browser, expression string) T {
+	t.Helper()
+	answer := call[struct {
+		Result           struct{ Value T }
+		ExceptionDetails json.RawMessage
+	}](t, b, "Runtime.evaluate", params{"expression": expression, "returnByValue": true})
+	if answer.ExceptionDetails != nil {
+		t.Fatalf("%s: %s", expression, answer.ExceptionDetails)
+	}
+	return answer.Result.Value
+}
+
+// await waits until the visible elements that match a selector have the given texts.
+func (b *browser) await(t *testing.T, selector string, want ...string) {
+	t.Helper()
+	fixture.Eventually(t, func() error {
+		got := evaluate[[]string](t, b, fmt.Sprintf(`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent)`, selector))
+		if diff := cmp.Diff(append([]string{}, want...), got); diff != "" {
+			return fmt.Errorf("%s (-want +got):\n%s", selector, diff)
+		}
+		return nil
+	})
+}
+
+func (b *browser) click(t *testing.T, selector string) {
+	t.Helper()
+	at := evaluate[[2]float64](t, b, fmt.Sprintf(`(r => [r.x + r.width / 2, r.y + r.height / 2])(document.querySelector(%q).getBoundingClientRect())`, selector))
+	for _, action := range []string{"mousePressed", "mouseReleased"} {
+		b.do(t, "Input.dispatchMouseEvent", params{"type": action, "x": at[0], "y": at[1], "button": "left", "clickCount": 1})
+	}
+}
+
+// enter replaces the text of a field and presses Enter.
+func (b *browser) enter(t *testing.T, selector, text string) {
+	t.Helper()
+	b.click(t, selector)
+	b.do(t, "Input.dispatchKeyEvent", params{"type": "keyDown", "commands": []string{"selectAll", "deleteBackward"}})
+	b.do(t, "Input.insertText", params{"text": text})
+	b.do(t, "Input.dispatchKeyEvent", params{"type": "keyDown", "key": "Enter", "windowsVirtualKeyCode": 13, "text": "\r"})
+}
+
+func (b *browser) screenshot(t *testing.T, path string) {
+	t.Helper()
+	must(t, os.WriteFile(path, call[struct{ Data []byte }](t, b, "Page.captureScreenshot", params{}).Data, 0o644))
+}

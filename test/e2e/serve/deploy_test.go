@@ -1,0 +1,117 @@
+//go:build e2e
+
+package serve
+
+import (
+	"encoding/json"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/duckwatch/duckwatch/apis"
+	"github.com/duckwatch/duckwatch/test/internal/cluster"
+	"github.com/duckwatch/duckwatch/test/internal/fixture"
+	"github.com/duckwatch/duckwatch/test/internal/serving"
+	"github.com/duckwatch/duckwatch/test/serve/servetest"
+)
+
+// There is no kubelet, so the test runs the container's command itself, with
+// the pod's ServiceAccount, on loopback, and with a folder for the TLS volume.
+func TestManifests(t *testing.T) {
+	const name = "duckwatch"
+	out, err := exec.Command(cluster.Kubectl(t), "--kubeconfig", adminKubeconfig(t), "--cache-dir", t.TempDir(),
+		"apply", "--warnings-as-errors", "--validate=strict", "-k", "../../../deploy").CombinedOutput()
+	if err != nil {
+		t.Fatalf("kubectl apply: %v\n%s", err, out)
+	}
+	ctx, core := t.Context(), api.Client().CoreV1()
+	deployment, err := api.Client().AppsV1().Deployments(name).Get(ctx, name, metav1.GetOptions{})
+	must(t, err)
+	template := deployment.Spec.Template
+	container := template.Spec.Containers[0]
+	if *deployment.Spec.Replicas != 2 || !*container.SecurityContext.ReadOnlyRootFilesystem {
+		t.Error("want two replicas with a read-only root")
+	}
+	// The namespace enforces the restricted standard, which includes not being root.
+	_, err = core.Pods(name).Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: template.Spec}, metav1.CreateOptions{})
+	must(t, err)
+	front, err := core.Services(name).Get(ctx, name, metav1.GetOptions{})
+	must(t, err)
+	port := container.Ports[0]
+	if len(front.Spec.Selector) == 0 || !labels.SelectorFromSet(front.Spec.Selector).Matches(labels.Set(template.Labels)) || front.Spec.Ports[0].TargetPort.StrVal != port.Name {
+		t.Errorf("the Service does not lead to the pods: %+v", front.Spec)
+	}
+
+	token, err := core.ServiceAccounts(name).CreateToken(ctx, template.Spec.ServiceAccountName, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	must(t, err)
+	config, kubeconfig := api.Config(), filepath.Join(t.TempDir(), "kubeconfig")
+	config.BearerToken = token.Status.Token
+	must(t, serving.WriteKubeconfig(kubeconfig, name, config))
+	wantLeastPrivilege(t, kubernetes.NewForConfigOrDie(config))
+
+	dir, client := newCertificate(t)
+	args := slices.Clone(container.Args)
+	listen := slices.Index(args, "--listen=:8443")
+	if args[0] != "serve" || listen < 0 || port.ContainerPort != 8443 {
+		t.Fatalf("%q does not serve on the container's port, %d", args, port.ContainerPort)
+	}
+	args[listen] = "--listen=127.0.0.1:0"
+	for i := range args {
+		args[i] = strings.Replace(args[i], container.VolumeMounts[0].MountPath, dir, 1)
+	}
+	service := servetest.Start(t, kubeconfig, args[1:]...)
+	service.HTTP = client
+	service.Await(t, 200, container.LivenessProbe.HTTPGet.Path)
+	service.Await(t, 200, container.ReadinessProbe.HTTPGet.Path)
+	service.Want(t, 401, "/ducks")
+
+	admin := service.As(api.Config().BearerToken)
+	for _, d := range apis.Builtin().Names() {
+		var list servetest.Object
+		must(t, json.Unmarshal([]byte(admin.Want(t, 200, "/ducks/"+d).Body), &list))
+		if !list.Complete {
+			t.Errorf("the ServiceAccount cannot read all of %s: %+v", d, list.Gaps)
+		}
+	}
+	admin.WantList(t, "/ducks/scalable?namespace="+name, name+"/"+name)
+	admin.WantList(t, "/ducks/conditions?resource=po", name+"/"+name)
+
+	// A custom kind is a gap until it is granted.
+	fixture.Install(t, api.Config(), addressable)
+	admin.Await(t, 503, listAll, "the service may not list and watch it")
+}
+
+// wantLeastPrivilege compares what the account may do with what any account may.
+func wantLeastPrivilege(t *testing.T, client kubernetes.Interface) {
+	t.Helper()
+	rules := func(client kubernetes.Interface) (all []string) {
+		review := &authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: "duckwatch"}}
+		review, err := client.AuthorizationV1().SelfSubjectRulesReviews().Create(t.Context(), review, metav1.CreateOptions{})
+		must(t, err)
+		for _, rule := range review.Status.ResourceRules {
+			all = append(all, strings.Join(rule.Verbs, ",")+" "+strings.Join(rule.Resources, ","))
+		}
+		return all
+	}
+	common := rules(kubernetes.NewForConfigOrDie(api.ServiceAccount(t).Config()))
+	got := slices.DeleteFunc(rules(client), func(rule string) bool { return slices.Contains(common, rule) })
+	slices.Sort(got)
+	want := []string{
+		"create subjectaccessreviews", "create tokenreviews",
+		"list,watch apiservices", "list,watch customresourcedefinitions", "list,watch daemonsets,deployments,replicasets,statefulsets",
+		"list,watch jobs", "list,watch nodes,pods,replicationcontrollers",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("the ServiceAccount's rules (-want +got):\n%s", diff)
+	}
+}

@@ -1,0 +1,104 @@
+package servetest
+
+import (
+	"bufio"
+	_ "embed" // for the sample object
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+
+	"github.com/duckwatch/duckwatch/test/internal/fixture"
+	"github.com/duckwatch/duckwatch/test/internal/serving"
+)
+
+//go:embed service.yaml
+var serviceYAML string
+
+// A Source stands in front of an API server and answers the watch of one
+// addressable kind itself, for tests of size that should not wait for etcd.
+//
+// Object i is named as o000042 is, and starts at resourceVersion i+1.
+type Source struct {
+	Kubeconfig string
+	// Changes are sent to the one watch that is open.
+	Changes chan Change
+
+	objects  int
+	template string
+}
+
+// A Change is a watch event for the object with the given number.
+type Change struct {
+	Type            string
+	Object, Version int
+}
+
+// NewSource starts a Source that closes when the test ends.
+func NewSource(t testing.TB, config *rest.Config, objects int) *Source {
+	t.Helper()
+	kind := fixture.Install(t, config, fixture.Labels(map[string]string{"duck.knative.dev/addressable": "true"}))
+	obj := unstructured.Unstructured{Object: fixture.YAML(t, serviceYAML)}
+	obj.SetGroupVersionKind(kind.GVK())
+	obj.SetNamespace("NAMESPACE")
+	obj.SetResourceVersion("VERSION")
+	obj.SetUID("00000000-0000-0000-0000-00000NAME")
+	obj.SetGeneration(1)
+	Must(t, unstructured.SetNestedField(obj.Object, "2026-01-01T00:00:00Z", "metadata", "creationTimestamp"))
+	template, err := json.Marshal(obj.Object)
+	Must(t, err)
+	s := &Source{objects: objects, template: string(template), Changes: make(chan Change), Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
+
+	target, err := url.Parse(config.Host)
+	Must(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.Transport, err = rest.TransportFor(config)
+	Must(t, err)
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	mux := http.NewServeMux()
+	mux.Handle("/", proxy)
+	mux.HandleFunc("/apis/"+kind.GVR().Group+"/v1/"+kind.GVR().Resource, func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("sendInitialEvents") != "true" {
+			t.Errorf("the source serves only a streaming list, not %s", r.URL)
+			return
+		}
+		s.stream(w, r, kind.GVK().GroupVersion().String())
+	})
+	front := httptest.NewServer(mux)
+	t.Cleanup(front.Close)
+	Must(t, serving.WriteKubeconfig(s.Kubeconfig, "source", &rest.Config{Host: front.URL}))
+	return s
+}
+
+func (s *Source) stream(w http.ResponseWriter, r *http.Request, apiVersion string) {
+	w.Header().Set("Content-Type", "application/json")
+	out := bufio.NewWriter(w)
+	for i := range s.objects {
+		s.write(out, Change{"ADDED", i, i + 1})
+	}
+	fmt.Fprintf(out, `{"type":"BOOKMARK","object":{"apiVersion":%q,"kind":"Widget","metadata":{"resourceVersion":"%d","annotations":{"k8s.io/initial-events-end":"true"}}}}`+"\n", apiVersion, s.objects)
+	for out.Flush() == nil && http.NewResponseController(w).Flush() == nil {
+		select {
+		case c := <-s.Changes:
+			s.write(out, c)
+		case <-r.Context().Done():
+			return
+		}
+	}
+}
+
+func (s *Source) write(w io.Writer, c Change) {
+	object := strings.ReplaceAll(s.template, "NAMESPACE", fmt.Sprint("team-", c.Object%50))
+	object = strings.ReplaceAll(object, "NAME", fmt.Sprintf("o%06d", c.Object))
+	fmt.Fprintf(w, `{"type":%q,"object":%s}`+"\n", c.Type, strings.Replace(object, "VERSION", strconv.Itoa(c.Version), 1))
+}
