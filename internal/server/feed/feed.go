@@ -63,8 +63,7 @@ type Feed struct {
 	duck *duck.Definition
 
 	mu       sync.Mutex
-	records  []*Record // dense, so that a snapshot is one copy
-	index    map[key]int
+	records  store
 	counts   map[Tally]int
 	size     int64 // of records
 	encoded  uint64
@@ -79,7 +78,7 @@ type Feed struct {
 
 func newFeed(d *duck.Definition, maxBacklog int64) *Feed {
 	return &Feed{
-		duck: d, index: map[key]int{}, counts: map[Tally]int{},
+		duck: d, records: store{index: map[key]int{}}, counts: map[Tally]int{},
 		kinds: map[kinds.Kind]*kinds.Kind{}, states: map[kinds.Kind]follow.KindState{},
 		coverage: &Coverage{Problems: []error{ErrSyncing}},
 		log:      changeLog{maxBacklog: maxBacklog, readers: map[*Subscription]struct{}{}},
@@ -97,7 +96,7 @@ func (f *Feed) Summary() Summary {
 func (f *Feed) Snapshot() ([]*Record, Summary) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.Clone(f.records), f.summary()
+	return slices.Concat(f.records.pages...), f.summary()
 }
 
 func (f *Feed) summary() Summary {
@@ -125,36 +124,25 @@ func (f *Feed) onEvent(e follow.Event) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.encoded++
-	change := Change{Old: f.remove(record.key()), New: record, Deleted: e.Type == watch.Deleted}
-	if !change.Deleted {
-		f.add(record)
+	change := Change{New: record, Deleted: e.Type == watch.Deleted}
+	if change.Deleted {
+		change.Old = f.records.remove(record.key())
+	} else {
+		change.Old = f.records.put(record)
+		f.count(record, 1)
+	}
+	if change.Old != nil {
+		f.count(change.Old, -1)
 	}
 	f.log.append(change, f.size)
 }
 
-func (f *Feed) add(r *Record) {
-	f.index[r.key()] = len(f.records)
-	f.records = append(f.records, r)
-	f.counts[Tally{r.Kind, r.Namespace, r.State}]++
-	f.size += r.size()
-}
-
-func (f *Feed) remove(k key) *Record {
-	i, ok := f.index[k]
-	if !ok {
-		return nil
-	}
-	r, end := f.records[i], len(f.records)-1
-	f.records[i], f.index[f.records[end].key()] = f.records[end], i
-	f.records = slices.Delete(f.records, end, end+1)
-	delete(f.index, k)
-
+func (f *Feed) count(r *Record, delta int) {
 	tally := Tally{r.Kind, r.Namespace, r.State}
-	if f.counts[tally]--; f.counts[tally] == 0 {
+	if f.counts[tally] += delta; f.counts[tally] == 0 {
 		delete(f.counts, tally)
 	}
-	f.size -= r.size()
-	return r
+	f.size += int64(delta) * r.size()
 }
 
 func (f *Feed) onKind(state follow.KindState) {

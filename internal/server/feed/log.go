@@ -1,9 +1,6 @@
 package feed
 
-import (
-	"errors"
-	"slices"
-)
+import "errors"
 
 // ErrBehind means that a subscription was dropped for being too slow.
 var ErrBehind = errors.New("the client fell too far behind")
@@ -67,7 +64,7 @@ type Subscription struct {
 
 	// Guarded by feed.mu. The snapshot is kept here and not by the reader, so
 	// that dropping a reader that is stuck in a write frees it at once.
-	snapshot []*Record
+	snapshot [][]*Record
 	coverage *Coverage // of the snapshot, until that has been read
 	next     int64
 	err      error
@@ -77,7 +74,7 @@ type Subscription struct {
 func (f *Feed) Subscribe() (*Subscription, Summary) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	s := &Subscription{feed: f, ready: make(chan struct{}, 1), snapshot: slices.Clone(f.records), coverage: f.coverage, next: f.log.end()}
+	s := &Subscription{feed: f, ready: make(chan struct{}, 1), snapshot: f.records.snapshot(), coverage: f.coverage, next: f.log.end()}
 	f.log.readers[s] = struct{}{}
 	s.signal()
 	return s, f.summary()
@@ -107,7 +104,10 @@ func (s *Subscription) Read(buffer []Change) ([]Change, error) {
 func (s *Subscription) take() (change Change, ok bool) {
 	switch log := &s.feed.log; {
 	case len(s.snapshot) > 0:
-		change, s.snapshot = Change{New: s.snapshot[0]}, s.snapshot[1:]
+		page := s.snapshot[0]
+		if change, s.snapshot[0] = (Change{New: page[0]}), page[1:]; len(page) == 1 {
+			s.snapshot = s.snapshot[1:]
+		}
 	case s.coverage != nil:
 		change = Change{Coverage: s.coverage, EndOfState: true}
 		s.snapshot, s.coverage = nil, nil
