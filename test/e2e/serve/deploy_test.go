@@ -29,11 +29,7 @@ import (
 // the pod's ServiceAccount, on loopback, and with a folder for the TLS volume.
 func TestManifests(t *testing.T) {
 	const name = "duckwatch"
-	out, err := exec.Command(cluster.Kubectl(t), "--kubeconfig", adminKubeconfig(t), "--cache-dir", t.TempDir(),
-		"apply", "--warnings-as-errors", "--validate=strict", "-k", "../../../deploy").CombinedOutput()
-	if err != nil {
-		t.Fatalf("kubectl apply: %v\n%s", err, out)
-	}
+	kubectl(t, "apply", "--warnings-as-errors", "--validate=strict", "-k", "../../../deploy")
 	ctx, core := t.Context(), api.Client().CoreV1()
 	deployment, err := api.Client().AppsV1().Deployments(name).Get(ctx, name, metav1.GetOptions{})
 	must(t, err)
@@ -60,6 +56,7 @@ func TestManifests(t *testing.T) {
 	wantLeastPrivilege(t, kubernetes.NewForConfigOrDie(config))
 
 	dir, client := newCertificate(t)
+	kubectl(t, "-n", name, "create", "secret", "tls", template.Spec.Volumes[0].Secret.SecretName, "--cert", filepath.Join(dir, "tls.crt"), "--key", filepath.Join(dir, "tls.key"))
 	args := slices.Clone(container.Args)
 	listen := slices.Index(args, "--listen=:8443")
 	if args[0] != "serve" || listen < 0 || port.ContainerPort != 8443 {
@@ -87,8 +84,35 @@ func TestManifests(t *testing.T) {
 	admin.WantList(t, "/ducks/conditions?resource=po", name+"/"+name)
 
 	// A custom kind is a gap until it is granted.
-	fixture.Install(t, api.Config(), addressable)
+	widgets := fixture.Install(t, api.Config(), addressable)
 	admin.Await(t, 503, listAll, "the service may not list and watch it")
+	kubectl(t, "create", "clusterrole", "duckwatch-widgets", "--verb", "list,watch", "--resource", widgets.GVR().GroupResource().String())
+	kubectl(t, "label", "clusterrole", "duckwatch-widgets", "duckwatch/aggregate-to-custom-kinds=true")
+	aggregate(t, "duckwatch-custom-kinds")
+	admin.Await(t, 200, listAll, `"complete":true`)
+}
+
+func kubectl(t *testing.T, args ...string) {
+	t.Helper()
+	out, err := exec.Command(cluster.Kubectl(t), append([]string{"--kubeconfig", adminKubeconfig(t), "--cache-dir", t.TempDir()}, args...)...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("kubectl %s: %v\n%s", args, err, out)
+	}
+}
+
+// aggregate fills a ClusterRole as kube-controller-manager would.
+func aggregate(t *testing.T, name string) {
+	t.Helper()
+	roles := api.Client().RbacV1().ClusterRoles()
+	role, err := roles.Get(t.Context(), name, metav1.GetOptions{})
+	must(t, err)
+	parts, err := roles.List(t.Context(), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(&role.AggregationRule.ClusterRoleSelectors[0])})
+	must(t, err)
+	for _, part := range parts.Items {
+		role.Rules = append(role.Rules, part.Rules...)
+	}
+	_, err = roles.Update(t.Context(), role, metav1.UpdateOptions{})
+	must(t, err)
 }
 
 // wantLeastPrivilege compares what the account may do with what any account may.
