@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
-	"github.com/duckwatch/duckwatch/test/serve/servetest"
+	"github.com/duckwatch/duckwatch/test/internal/servetest"
 )
 
 var addressable = fixture.Labels(map[string]string{"duck.knative.dev/addressable": "true"})

@@ -19,8 +19,8 @@ import (
 	"github.com/duckwatch/duckwatch/internal/server"
 	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
+	"github.com/duckwatch/duckwatch/test/internal/servetest"
 	"github.com/duckwatch/duckwatch/test/pond"
-	"github.com/duckwatch/duckwatch/test/serve/servetest"
 )
 
 var api *pond.Server

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/duckwatch/duckwatch/test/serve/servetest"
+	"github.com/duckwatch/duckwatch/test/internal/servetest"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
-	"github.com/duckwatch/duckwatch/test/serve/servetest"
+	"github.com/duckwatch/duckwatch/test/internal/servetest"
 )
 
 const watchAll = "/ducks/addressable?watch=true"

@@ -18,7 +18,7 @@ import (
 	"github.com/duckwatch/duckwatch/test/internal/cluster"
 	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
-	"github.com/duckwatch/duckwatch/test/serve/servetest"
+	"github.com/duckwatch/duckwatch/test/internal/servetest"
 )
 
 var (

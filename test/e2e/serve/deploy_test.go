@@ -21,8 +21,8 @@ import (
 	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/test/internal/cluster"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
+	"github.com/duckwatch/duckwatch/test/internal/servetest"
 	"github.com/duckwatch/duckwatch/test/internal/serving"
-	"github.com/duckwatch/duckwatch/test/serve/servetest"
 )
 
 // There is no kubelet, so the test runs the container's command itself, with

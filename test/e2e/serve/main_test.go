@@ -18,8 +18,8 @@ import (
 
 	"github.com/duckwatch/duckwatch/test/internal/cluster"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
+	"github.com/duckwatch/duckwatch/test/internal/servetest"
 	"github.com/duckwatch/duckwatch/test/internal/serving"
-	"github.com/duckwatch/duckwatch/test/serve/servetest"
 )
 
 var (
