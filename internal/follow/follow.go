@@ -32,7 +32,8 @@ type Options struct {
 	// OnEvent gets an addition for every object, and then each change. When a
 	// kind goes away, it gets a deletion for each object that is left.
 	OnEvent func(Event)
-	// OnKind is told when a kind's State changes. Synced follows its last Initial event.
+	// OnKind is told when a kind's State, or the reason for its error, changes.
+	// Synced follows its last Initial event.
 	OnKind func(KindState)
 	// OnProblems is told when what [Follower.Problems] returns has changed.
 	OnProblems func([]error)

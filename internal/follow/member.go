@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
@@ -41,6 +42,7 @@ type member struct {
 	state KindState // guarded by Follower.mu
 	// Guarded by Follower.callbacks.
 	announced State
+	reason    metav1.StatusReason // of the error that was announced
 	delivered map[cache.ObjectName]duck.Object
 }
 
@@ -158,10 +160,12 @@ func (f *Follower) setState(m *member, state State, err error) {
 		delete(f.members, m.target.key())
 	}
 	f.mu.Unlock()
-	if m.announced == state {
+	// The reason stands for the error, whose text can differ at every retry.
+	reason := apierrors.ReasonForError(err)
+	if m.announced == state && m.reason == reason {
 		return
 	}
-	m.announced = state
+	m.announced, m.reason = state, reason
 	if f.OnKind != nil {
 		f.OnKind(current)
 	}

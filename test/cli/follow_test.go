@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -34,8 +35,14 @@ func TestAFollowerOutlastsAnOutageAndAChangeOfVersion(t *testing.T) {
 
 	var mu sync.Mutex
 	var events []string
+	var announced error
 	follower := follow.Start(t.Context(), follow.Options{
 		Factory: factory, Finder: finder, Duck: apis.AddressableDuck,
+		OnKind: func(k follow.KindState) {
+			mu.Lock()
+			defer mu.Unlock()
+			announced = k.Err
+		},
 		OnEvent: func(e follow.Event) {
 			mu.Lock()
 			defer mu.Unlock()
@@ -63,7 +70,17 @@ func TestAFollowerOutlastsAnOutageAndAChangeOfVersion(t *testing.T) {
 	outage := proxy.Add(faultproxy.Rule{Fault: faultproxy.Status(http.StatusServiceUnavailable)})
 	proxy.CutConnections()
 	expect("v1", follow.Stale, true, "ADDED v1 a")
+	refusal := proxy.Add(faultproxy.Rule{Resource: queues.GVR(), Fault: faultproxy.Status(http.StatusForbidden)})
 	outage.Remove()
+	fixture.Eventually(t, func() error {
+		mu.Lock()
+		defer mu.Unlock()
+		if !apierrors.IsForbidden(announced) {
+			return fmt.Errorf("the last cause announced is %q, want the newer one", fmt.Sprint(announced))
+		}
+		return nil
+	})
+	refusal.Remove()
 	expect("v1", follow.Synced, false, "ADDED v1 a")
 
 	_, err = client.Resource(kinds.CRDs).Patch(t.Context(), "queues.test.example", types.JSONPatchType, []byte(`[
