@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/bound"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
@@ -110,27 +111,11 @@ func (f *Finder) discoveryClient(ctx context.Context) (*discovery.DiscoveryClien
 	if config.Timeout == 0 {
 		config.Timeout = discoveryTimeout
 	}
-	bound := *f.http
-	bound.Transport = boundTransport{ctx, f.http.Transport}
-	client, err := discovery.NewDiscoveryClientForConfigAndClient(config, &bound)
+	httpClient := *f.http
+	httpClient.Transport = bound.Transport(ctx, f.http.Transport)
+	client, err := discovery.NewDiscoveryClientForConfigAndClient(config, &httpClient)
 	if err != nil {
 		return nil, fmt.Errorf("create discovery client: %w", err)
 	}
 	return client, nil
-}
-
-type boundTransport struct {
-	ctx  context.Context
-	next http.RoundTripper
-}
-
-func (t boundTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	ctx, cancel := context.WithCancel(request.Context())
-	unbind := context.AfterFunc(t.ctx, cancel)
-	context.AfterFunc(ctx, func() { unbind() }) // the request's timeout ends ctx at the latest
-	next := t.next
-	if next == nil {
-		next = http.DefaultTransport
-	}
-	return next.RoundTrip(request.WithContext(ctx))
 }
