@@ -30,7 +30,7 @@ var (
 	events      = pflag.Int("events", 1000, "changes to watch in each run")
 	rate        = pflag.Int("rate", 500, "changes a second")
 	chart       = pflag.String("chart", "docs/images/benchmark.svg", "where to draw the chart, if anywhere")
-	profiles    = pflag.String("profiles", "", "a folder for CPU profiles, which slow the runs")
+	profiles    = pflag.String("profiles", "", "a folder for CPU and heap profiles, which slow the runs")
 )
 
 const (

@@ -53,6 +53,9 @@ func run(ctx context.Context, task protocol.Task) error {
 	}
 	runtime.GC()
 	heap := memStats().HeapAlloc
+	if err := writeHeapProfile(task.Profile); err != nil {
+		return err
+	}
 
 	var seen atomic.Int64
 	all := make(chan struct{})
@@ -95,6 +98,17 @@ func measure(profile, phase string, f func() error) (cost, error) {
 	allocs, cpu, start := memStats().Mallocs, cpuTime(), time.Now()
 	err := f()
 	return cost{wall: time.Since(start), cpu: cpuTime() - cpu, allocs: memStats().Mallocs - allocs}, err
+}
+
+func writeHeapProfile(profile string) error {
+	if profile == "" {
+		return nil
+	}
+	var out bytes.Buffer
+	if err := pprof.WriteHeapProfile(&out); err != nil {
+		return err
+	}
+	return os.WriteFile(profile+"-heap.prof", out.Bytes(), 0o644)
 }
 
 func memStats() (stats runtime.MemStats) {

@@ -31,7 +31,7 @@ type Task struct {
 	Streaming  bool
 	Objects    int
 	Events     int
-	// Profile, if set, starts the names of two CPU profiles to write.
+	// Profile, if set, starts the names of the CPU and heap profiles to write.
 	Profile string
 }
 
