@@ -57,6 +57,6 @@ cp "$checkout/examples/quickstart/main.go" .
 go mod init example.com/app
 go get "$module@$commit"
 go mod tidy
-go run . | grep http://
+go run . | grep -Fx 'blog https://blog.pond.example'
 
 echo "Every way of installing works."
