@@ -11,7 +11,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the auth providers that a kubeconfig may name
 
-	"github.com/duckwatch/duckwatch/internal/cli"
+	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/cli"
 )
 
 func main() {

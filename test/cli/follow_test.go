@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/duckwatch/duckwatch/apis"
+	"github.com/duckwatch/duckwatch/follow"
 	"github.com/duckwatch/duckwatch/informerfactory"
-	"github.com/duckwatch/duckwatch/internal/follow"
-	"github.com/duckwatch/duckwatch/internal/kinds"
+	"github.com/duckwatch/duckwatch/kinds"
 	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
 	"github.com/duckwatch/duckwatch/watchproxy"

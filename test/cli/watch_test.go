@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/duckwatch/duckwatch/internal/kinds"
+	"github.com/duckwatch/duckwatch/kinds"
 	"github.com/duckwatch/duckwatch/test/internal/command"
 	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"

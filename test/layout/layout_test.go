@@ -25,7 +25,9 @@ func TestWhatLinksWhat(t *testing.T) {
 	for pkg, forbidden := range map[string][]string{
 		"duck":             append([]string{"k8s.io/client-go/rest"}, heavy...),
 		"watchproxy":       heavy,
+		"kinds":            heavy,
 		"informerfactory":  heavy,
+		"follow":           heavy,
 		"refs":             heavy,
 		"refs/knative":     {etcd, "sigs.k8s.io/controller-runtime"},
 		"refs/ctrlruntime": {etcd, "knative.dev/pkg/injection"},
@@ -41,15 +43,16 @@ func TestWhatLinksWhat(t *testing.T) {
 
 // layers runs from the bottom up. A package belongs to the first that it is under.
 var layers = [][]string{
-	{"internal/jsonscan", "internal/plan", "internal/protoplan", "internal/relay", "internal/manifest", "internal/bound"},
+	{"internal"},
 	{"duck"},
 	{"apis"},
 	{"watchproxy"},
+	{"kinds"},
 	{"informerfactory"},
+	{"follow"},
 	{"refs"},
-	{"internal"},
-	{"test"},
-	{"cmd", "examples"},
+	{"cmd/duckwatch"},
+	{"test", "examples", "cmd/duckpond"},
 }
 
 func layerOf(pkg string) int {

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/duckwatch/duckwatch/internal/server/feed"
+	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
 	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
 )

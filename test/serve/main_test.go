@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/duckwatch/duckwatch/apis"
+	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server"
 	"github.com/duckwatch/duckwatch/duck"
-	"github.com/duckwatch/duckwatch/internal/server"
 	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
 	"github.com/duckwatch/duckwatch/test/internal/servetest"

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/printers"
+	"sigs.k8s.io/yaml"
+
+	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/printable"
+	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
+	"github.com/duckwatch/duckwatch/duck"
+)
+
+// The values of -o, apart from templates.
+const (
+	formatText = ""
+	formatWide = "wide"
+	formatJSON = "json"
+	formatYAML = "yaml"
+	formatName = "name"
+)
+
+// outputFlags are -o and --no-headers.
+type outputFlags struct {
+	format    string
+	noHeaders bool
+
+	formats  []string
+	template printers.ResourcePrinter // set by validate, for jsonpath and go-template
+}
+
+// addTo allows JSON, YAML, templates and the given formats. A command that has
+// a wide format has tables.
+func (o *outputFlags) addTo(cmd *cobra.Command, formats ...string) {
+	o.formats = slices.Concat(formats, []string{formatJSON, formatYAML, "jsonpath=", "go-template="})
+	cmd.Flags().StringVarP(&o.format, "output", "o", "", "Output format: "+o.choices())
+	if slices.Contains(formats, formatWide) {
+		cmd.Flags().BoolVar(&o.noHeaders, "no-headers", false, "Leave out the heading of a table")
+	}
+	completeFlag(cmd, "output", cobra.FixedCompletions(o.formats, cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace))
+}
+
+func (o *outputFlags) choices() string {
+	return strings.ReplaceAll(strings.Join(o.formats, ", "), "=", "=TEMPLATE")
+}
+
+func (o *outputFlags) validate() (err error) {
+	if o.format == formatText || (slices.Contains(o.formats, o.format) && !strings.HasSuffix(o.format, "=")) {
+		return nil
+	}
+	o.template, err = genericclioptions.NewKubeTemplatePrintFlags().ToPrinter(o.format)
+	if genericclioptions.IsNoCompatiblePrinterError(err) {
+		return usagef("--output %q is none of %s", o.format, o.choices())
+	} else if err != nil {
+		return usagef("--output: %w", err)
+	}
+	return nil
+}
+
+// forPeople reports whether the format is a table or prose.
+func (o *outputFlags) forPeople() bool { return o.format == formatText || o.format == formatWide }
+
+// A list is what the structured formats print.
+type list[T any] struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Items      []T    `json:"items"`
+}
+
+func listOf[T any](items []T) list[T] {
+	return list[T]{APIVersion: "v1", Kind: "List", Items: append([]T{}, items...)}
+}
+
+// print writes value, which must be an object in JSON, in a structured format.
+func (o *outputFlags) print(w io.Writer, value any) error {
+	line, err := watchline.Marshal(value)
+	if err != nil {
+		return err
+	}
+	var text []byte
+	switch o.format {
+	case formatJSON:
+		var indented bytes.Buffer
+		err = json.Indent(&indented, line, "", "    ")
+		text = indented.Bytes()
+	case formatYAML:
+		text, err = yaml.JSONToYAML(line)
+	default:
+		text, err = o.execute(line)
+	}
+	if err == nil {
+		_, err = w.Write(text)
+	}
+	return err
+}
+
+func (o *outputFlags) execute(line []byte) (text []byte, err error) {
+	var obj unstructured.Unstructured
+	if err := utiljson.Unmarshal(line, &obj.Object); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if recover() != nil { // the JSONPath library reflects on nulls
+			err = fmt.Errorf("--output %s does not suit the data", o.format)
+		}
+	}()
+	var out strings.Builder
+	if err := o.template.PrintObj(&obj, &out); err != nil {
+		cause, _, _ := strings.Cut(err.Error(), "\n") // the rest is a dump of the data
+		return nil, fmt.Errorf("--output: %s", strings.TrimSuffix(cause, " Printing more information for debugging the template:"))
+	}
+	return []byte(printable.Text(out.String())), nil
+}
+
+// resourceName names an object as kubectl's -o name does.
+func resourceName(obj duck.Object) string {
+	return printable.Line(strings.ToLower(obj.GetObjectKind().GroupVersionKind().GroupKind().String()) + "/" + obj.GetName())
+}
+
+// writeLines writes each line with a newline, in one call.
+func writeLines(w io.Writer, lines ...string) error {
+	if len(lines) == 0 {
+		return nil
+	}
+	_, err := io.WriteString(w, strings.Join(lines, "\n")+"\n")
+	return err
+}

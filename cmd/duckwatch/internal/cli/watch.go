@@ -1,0 +1,201 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
+	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/follow"
+)
+
+// firstTableDelay is how long a slow kind may hold back the first rows, which
+// are gathered so that they can be sorted and aligned.
+const firstTableDelay = 3 * time.Second
+
+func (a *app) watchCommand() *cobra.Command {
+	var selection selectionFlags
+	var output outputFlags
+	cmd := &cobra.Command{
+		Use:   "watch DUCK [RESOURCE...]",
+		Short: "Show the same table live, as objects and CRDs come and go",
+		Long: `Show every object of a duck, and then each change, until Ctrl-C. With no resource
+named, kinds are picked up and dropped as their CRDs come and go. A table gets a
+row only when a change shows in it.
+
+-o json prints every change as one {"type","object"} event per line. A malformed
+object is an ERROR event that holds its 422 Status, and the stream goes on.`,
+		Example: a.examples(`
+# Every URL in the cluster, as it changes
+duckwatch watch addressable -A
+
+# Feed another program
+duckwatch watch conditions -l app=shop -o json | jq -c '[.type, .object.metadata.name]'`),
+		Args:              needDuck,
+		ValidArgsFunction: a.completeTargets,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			s, err := a.begin(ctx, args, selection, &output)
+			if err == nil && (s.discovers || len(s.named) > 0) {
+				err = a.watch(ctx, s, &output)
+			}
+			if ctx.Err() != nil { // Ctrl-C is how a watch is meant to end
+				return nil
+			}
+			return err
+		},
+	}
+	selection.addTo(cmd)
+	output.addTo(cmd, formatWide, formatName)
+	return cmd
+}
+
+func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
+	a.noteOverlooked(s, false)
+	s.mergeNames()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	p := newEventPrinter(a, s, o, stop)
+	// Other formats print at once, and their output would run into a progress line.
+	reporter := &kindReporter{app: a, states: map[string]follow.State{}, showsProgress: o.forPeople()}
+
+	opts := s.followOptions()
+	defer opts.Factory.Close()
+	opts.OnEvent, opts.OnProblems = p.print, reporter.problems
+	opts.OnKind = func(k follow.KindState) {
+		reporter.kind(k)
+		p.addKind(k)
+	}
+	follower := follow.Start(ctx, opts)
+	defer follower.Stop()
+
+	select {
+	case <-follower.Synced():
+	case <-time.After(firstTableDelay):
+	case <-ctx.Done():
+	}
+	if ctx.Err() == nil {
+		reporter.endProgress()
+		p.flush()
+	}
+	select {
+	case <-follower.Synced():
+		if states := follower.Kinds(); len(states) > 0 && !slices.ContainsFunc(states, mayBeRead) {
+			return errors.New("none of the kinds can be watched")
+		}
+	case <-ctx.Done():
+	}
+	<-ctx.Done()
+	if err := context.Cause(ctx); !errors.Is(err, syscall.EPIPE) {
+		return err
+	}
+	return nil
+}
+
+// mayBeRead is false for a kind that the server has refused in a way that waiting will not mend.
+func mayBeRead(k follow.KindState) bool {
+	refused := apierrors.IsForbidden(k.Err) || apierrors.IsUnauthorized(k.Err) ||
+		apierrors.IsBadRequest(k.Err) || apierrors.IsMethodNotSupported(k.Err)
+	return k.State != follow.Failed || !refused
+}
+
+// An eventPrinter writes a follower's events in any format.
+type eventPrinter struct {
+	*app
+	output *outputFlags
+	abort  context.CancelCauseFunc
+
+	mu      sync.Mutex
+	layout  *layout
+	table   table
+	held    []follow.Event // until the first flush, for a table
+	flushed bool
+}
+
+func newEventPrinter(a *app, s *selection, o *outputFlags, abort context.CancelCauseFunc) *eventPrinter {
+	l := newLayout(s, o)
+	return &eventPrinter{
+		app: a, output: o, abort: abort, layout: l,
+		table: table{
+			out: a.Out, headings: append([]string{"EVENT"}, l.headings()...), painted: "STATE", noHeaders: o.noHeaders,
+			reserved: map[string]int{"EVENT": len(watch.Modified), "STATE": len(duck.StateMalformed), "AGE": len("9m59s")},
+		},
+	}
+}
+
+func (p *eventPrinter) addKind(k follow.KindState) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.layout.addKind(k.GroupKind())
+}
+
+func (p *eventPrinter) print(e follow.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case !p.output.forPeople():
+		p.check(p.printForPrograms(e))
+	case p.flushed:
+		p.printRows(e)
+	default:
+		p.held = append(p.held, e)
+	}
+}
+
+func (p *eventPrinter) check(err error) {
+	if err != nil {
+		p.abort(err)
+	}
+}
+
+func (p *eventPrinter) flush() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	slices.SortStableFunc(p.held, func(a, b follow.Event) int { return compareObjects(a.Object, b.Object) })
+	p.printRows(p.held...)
+	p.held, p.flushed = nil, true
+}
+
+func (p *eventPrinter) printRows(events ...follow.Event) {
+	var rows [][]string
+	now := time.Now()
+	for _, e := range events {
+		row := p.layout.row(e.Object, now)
+		if e.Type != watch.Modified || !slices.Equal(row, p.layout.row(e.Old, now)) {
+			rows = append(rows, append([]string{string(watchline.For(e.Type, e.Object).Type)}, row...))
+		}
+	}
+	p.check(p.table.write(rows...))
+}
+
+func (p *eventPrinter) printForPrograms(e follow.Event) error {
+	event := watchline.For(e.Type, e.Object)
+	switch p.output.format {
+	case formatJSON:
+		line, err := event.Line()
+		if err == nil {
+			_, err = p.Out.Write(line)
+		}
+		return err
+	case formatYAML:
+		if err := writeLines(p.Out, "---"); err != nil {
+			return err
+		}
+		return p.output.print(p.Out, event)
+	}
+	if event.Type == watch.Error {
+		p.notef("warning: %s", duck.Failure(e.Object).Message)
+	}
+	if p.output.format == formatName {
+		return writeLines(p.Out, resourceName(e.Object))
+	}
+	return p.output.print(p.Out, event.Object)
+}

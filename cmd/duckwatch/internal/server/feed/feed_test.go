@@ -1,0 +1,132 @@
+package feed
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/duckwatch/duckwatch/apis"
+	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/kinds"
+)
+
+var widgets = follow.Target{Kind: kinds.Kind{Kind: "Widget", Namespaced: true}}
+
+func publish(f *Feed, eventType watch.EventType, name string, version int) {
+	f.onEvent(follow.Event{Target: widgets, Type: eventType, Object: &apis.Addressable{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name, ResourceVersion: strconv.Itoa(version)},
+	}})
+}
+
+// drain reads for as long as the subscription says that it is ready.
+func drain(t *testing.T, s *Subscription) []string {
+	t.Helper()
+	describe := func(r *Record) string {
+		if r == nil {
+			return ""
+		}
+		return r.Name + r.object.GetResourceVersion()
+	}
+	var got []string
+	for len(s.Ready()) > 0 {
+		<-s.Ready()
+		changes, err := s.Read(make([]Change, 2))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, c := range changes {
+			switch {
+			case c.EndOfState:
+				got = append(got, "end")
+			case c.Coverage != nil:
+				got = append(got, string(c.Coverage.Kinds[0].State))
+			case c.Deleted:
+				got = append(got, describe(c.Old)+">gone")
+			default:
+				got = append(got, describe(c.Old)+">"+describe(c.New))
+			}
+		}
+	}
+	return got
+}
+
+func TestSubscriptionGetsTheStateAndThenEveryChangeInOrder(t *testing.T) {
+	f := newFeed(apis.AddressableDuck, 1<<20)
+	publish(f, watch.Added, "a", 1)
+	publish(f, watch.Added, "b", 2)
+	publish(f, watch.Modified, "b", 3)
+	s, _ := f.Subscribe()
+	publish(f, watch.Deleted, "a", 4)
+	publish(f, watch.Added, "c", 5)
+	f.onKind(follow.KindState{Target: widgets, State: follow.Synced})
+	publish(f, watch.Modified, "b", 6)
+
+	want := []string{">a1", ">b3", "end", "a1>gone", ">c5", "synced", "b3>b6"}
+	if diff := cmp.Diff(want, drain(t, s)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	records, summary := f.Snapshot()
+	if len(records) != 2 || len(summary.Counts) != 1 || summary.Counts[Tally{records[0].Kind, "ns", duck.StatePending}] != 2 {
+		t.Errorf("%d records with counts %v, want 2 that are pending", len(records), summary.Counts)
+	}
+}
+
+func TestSlowSubscriptionIsDroppedAndHoldsNothing(t *testing.T) {
+	for name, readFirst := range map[string]int{"before it reads": 0, "within the state": 3, "after the state": 20} {
+		t.Run(name, func(t *testing.T) {
+			f := newFeed(apis.AddressableDuck, 1000)
+			for i := range 10 {
+				publish(f, watch.Added, fmt.Sprint("w", i), 1)
+			}
+			slow, _ := f.Subscribe()
+			if _, err := slow.Read(make([]Change, readFirst)); err != nil {
+				t.Fatal(err)
+			}
+			quick, _ := f.Subscribe()
+			drain(t, quick)
+			for i := range 1000 {
+				publish(f, watch.Modified, "w0", i)
+				if got := drain(t, quick); len(got) != 1 || len(f.log.entries) > 50 {
+					t.Fatalf("change %d: the quick reader got %v, and the log holds %d", i, got, len(f.log.entries))
+				}
+			}
+			if _, err := slow.Read(make([]Change, 1)); !errors.Is(err, ErrBehind) || slow.snapshot != nil {
+				t.Errorf("got %v with %d records held, want ErrBehind and none", err, len(slow.snapshot))
+			}
+		})
+	}
+}
+
+func TestWholeKindMayComeOrGoAtOnce(t *testing.T) {
+	f := newFeed(apis.AddressableDuck, 1)
+	s, _ := f.Subscribe()
+	drain(t, s)
+	for _, eventType := range []watch.EventType{watch.Added, watch.Deleted} {
+		for i := range 500 {
+			publish(f, eventType, fmt.Sprint("w", i), 1)
+		}
+		if got := drain(t, s); len(got) != 500 {
+			t.Errorf("%s: got %d changes, want 500", eventType, len(got))
+		}
+	}
+	s.Close()
+	publish(f, watch.Added, "a", 1)
+	if len(f.log.entries) > 0 {
+		t.Errorf("the log holds %d changes for nobody", len(f.log.entries))
+	}
+}
+
+func TestObjectThatCannotBeEncodedIsMalformed(t *testing.T) {
+	obj := &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"name": "a"}, "n": math.Inf(1)}}
+	if r := newRecord(apis.AddressableDuck, &widgets.Kind, obj); r.State != duck.StateMalformed || len(r.Item()) == 0 || len(r.Last()) == 0 {
+		t.Errorf("got %s, as %s and %s", r.State, r.Item(), r.Last())
+	}
+}

@@ -1,0 +1,197 @@
+package feed
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/kinds"
+)
+
+// surveyAge is how old a survey may be when it describes an idle duck.
+const surveyAge = 2 * time.Second
+
+// Options configures a Pool. Each field but Scope is required.
+type Options struct {
+	Factory *informerfactory.Factory
+	Finder  *kinds.Finder
+	Scope   Scope
+	Logger  *zap.Logger
+	// MaxBacklog is how many bytes of changes a subscription may be behind,
+	// beyond the size of the feed's state at its largest.
+	MaxBacklog int64
+	// IdleTimeout is how long a feed runs on after its last user.
+	IdleTimeout time.Duration
+}
+
+// A Pool runs at most one Feed for each duck. It is safe for concurrent use.
+type Pool struct {
+	options Options
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu    sync.Mutex
+	feeds map[*duck.Definition]*run
+}
+
+type run struct {
+	feed    *Feed
+	started time.Time
+	settled chan struct{}
+	stop    context.CancelFunc
+	// Guarded by Pool.mu.
+	users, uses int
+	idle        *time.Timer
+}
+
+// NewPool returns a Pool in which nothing runs yet.
+func NewPool(options Options) *Pool {
+	p := &Pool{options: options, feeds: map[*duck.Definition]*run{}}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	return p
+}
+
+// Close stops every feed and waits for them.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.cancel()
+	p.mu.Unlock()
+	p.running.Wait()
+}
+
+// A Lease keeps a Feed running until Release.
+type Lease struct {
+	*Feed
+	// Started is when the feed was. Settled is closed once each kind that it
+	// found at first has been read or has failed.
+	Started time.Time
+	Settled <-chan struct{}
+	Release func()
+}
+
+// Acquire starts the duck's feed, unless it is running. It does not block.
+func (p *Pool) Acquire(d *duck.Definition) Lease {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r := p.feeds[d]
+	if r == nil {
+		r = p.start(d)
+		p.feeds[d] = r
+	}
+	if r.idle != nil {
+		r.idle.Stop()
+	}
+	r.users++
+	r.uses++
+	return Lease{Feed: r.feed, Started: r.started, Settled: r.settled, Release: sync.OnceFunc(func() { p.release(d, r) })}
+}
+
+func (p *Pool) release(d *duck.Definition, r *run) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if r.users--; r.users > 0 {
+		return
+	}
+	uses := r.uses
+	r.idle = time.AfterFunc(p.options.IdleTimeout, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if r.uses == uses { // or else it was acquired as the timer fired
+			delete(p.feeds, d)
+			r.stop()
+		}
+	})
+}
+
+func (p *Pool) start(d *duck.Definition) *run {
+	ctx, stop := context.WithCancel(p.ctx)
+	r := &run{feed: newFeed(d, p.options.MaxBacklog), started: time.Now(), settled: make(chan struct{}), stop: stop}
+	if ctx.Err() == nil {
+		p.running.Go(func() { p.follow(ctx, r) })
+	}
+	return r
+}
+
+func (p *Pool) follow(ctx context.Context, r *run) {
+	f, scope := r.feed, p.options.Scope
+	log := p.options.Logger.With(zap.Stringer("duck", f.duck))
+	log.Info("Following a duck")
+	defer log.Info("Stopped following a duck")
+	follower := follow.Start(ctx, follow.Options{
+		Factory: p.options.Factory, Finder: p.options.Finder, Duck: f.duck,
+		Scope: informerfactory.Scope{Namespaces: scope.Namespaces, Labels: scope.Labels},
+		Select: func(survey *kinds.Survey) follow.Selection {
+			f.setSurvey(survey)
+			return scope.narrow(survey.KindsOf(f.duck))
+		},
+		OnEvent: f.onEvent,
+		OnKind: func(state follow.KindState) {
+			if state.State == follow.Failed { // an informer that has synced logs its own trouble
+				log.Warn("A kind cannot be read; retrying", zap.Stringer("kind", state.Target), zap.Error(state.Err))
+			}
+			f.onKind(state)
+		},
+		OnProblems: func(problems []error) {
+			if len(problems) > 0 {
+				log.Warn("Some kinds may be missing", zap.Errors("problems", problems))
+			}
+			f.onProblems(problems)
+		},
+	})
+	defer follower.Stop()
+	select {
+	case <-follower.Synced():
+		f.onSettled()
+		close(r.settled)
+	case <-ctx.Done():
+	}
+	<-ctx.Done()
+}
+
+// Running returns the Summary of the duck's feed, if there is one.
+func (p *Pool) Running(d *duck.Definition) (Summary, bool) {
+	p.mu.Lock()
+	r := p.feeds[d]
+	p.mu.Unlock()
+	if r == nil {
+		return Summary{}, false
+	}
+	return r.feed.Summary(), true
+}
+
+// Preview describes ducks without starting them. One that is not running has
+// the kinds that it would follow, as [Idle].
+func (p *Pool) Preview(ctx context.Context, ducks ...*duck.Definition) []Summary {
+	survey := sync.OnceValues(func() (*kinds.Survey, error) {
+		return p.options.Finder.SurveySince(ctx, time.Now().Add(-surveyAge))
+	})
+	summaries := make([]Summary, len(ducks))
+	for i, d := range ducks {
+		summary, running := p.Running(d)
+		if !running || (len(summary.Kinds) == 0 && slices.Contains(summary.Problems, ErrSyncing)) {
+			found, err := survey()
+			summary = Summary{Coverage: &Coverage{Problems: []error{err}}}
+			if err == nil {
+				summary = p.idle(d, found)
+			}
+		}
+		summaries[i] = summary
+	}
+	return summaries
+}
+
+func (p *Pool) idle(d *duck.Definition, survey *kinds.Survey) Summary {
+	selection := p.options.Scope.narrow(survey.KindsOf(d))
+	coverage := &Coverage{Problems: selection.Problems}
+	for _, target := range selection.Targets {
+		coverage.Kinds = append(coverage.Kinds, follow.KindState{Target: target, State: Idle})
+	}
+	return Summary{Coverage: coverage, Survey: survey}
+}

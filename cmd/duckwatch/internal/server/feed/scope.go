@@ -1,0 +1,36 @@
+package feed
+
+import (
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/kinds"
+)
+
+// ErrSecrets is among the Problems of a duck that names Secrets. Even their
+// metadata can hold their data, in kubectl's last-applied annotation.
+var ErrSecrets = errors.New("the duck names Secrets, which the service never reads")
+
+// A Scope is the part of the cluster that feeds cover. The zero value is all of it.
+type Scope struct {
+	Namespaces []string
+	// ClusterScoped keeps the cluster-scoped kinds, which Namespaces otherwise leaves out.
+	ClusterScoped bool
+	Labels        labels.Selector
+}
+
+func (s Scope) narrow(found kinds.Found) follow.Selection {
+	selection := follow.SelectionOf(found)
+	isSecret := func(t follow.Target) bool { return t.Resource.GroupResource() == corev1.Resource("secrets") }
+	if slices.ContainsFunc(selection.Targets, isSecret) {
+		selection.Problems = append(selection.Problems, ErrSecrets)
+	}
+	selection.Targets = slices.DeleteFunc(selection.Targets, func(t follow.Target) bool {
+		return isSecret(t) || (!t.Namespaced && len(s.Namespaces) > 0 && !s.ClusterScoped)
+	})
+	return selection
+}

@@ -1,0 +1,127 @@
+package server
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/access"
+	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/page"
+)
+
+// A handler answers a request, or returns an error before it has written anything.
+type handler func(http.ResponseWriter, *http.Request) error
+
+// A callerHandler answers a caller that has been let in.
+type callerHandler func(http.ResponseWriter, *http.Request, *access.Caller) error
+
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, h := range map[string]handler{
+		"/livez":        s.serveLive,
+		"/readyz":       s.serveReady,
+		"/{$}":          s.servePage,
+		"/ducks":        s.admit(s.serveDucks),
+		"/ducks/{duck}": s.admit(s.serveObjects),
+		"/metrics":      s.admit(s.serveMetrics),
+		"/":             s.admit(serveUnknown),
+	} {
+		mux.Handle(pattern, s.metrics.instrument(strings.TrimSuffix(pattern, "{$}"), s.guard(h)))
+	}
+	return mux
+}
+
+// guard applies what holds for every route, and turns an error into a Status.
+func (s *Server) guard(next handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		started := time.Now()
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
+		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+		w.Header().Set("Referrer-Policy", "no-referrer")
+		if r.ContentLength != 0 { // net/http would wait for ever for the rest of a body that is refused
+			w.Header().Set("Connection", "close")
+			_ = http.NewResponseController(w).SetReadDeadline(started.Add(time.Second)) // fails only if the client has gone
+		}
+		err := checkRequest(r, s.reviewer != nil)
+		if err == nil {
+			err = next(w, r)
+		}
+		if err != nil {
+			writeStatus(w, s.statusOf(r.Context(), err))
+		}
+		s.log.Debug("Answered", zap.String("path", r.URL.Path), zap.Duration("took", time.Since(started)), zap.Error(err))
+	}
+}
+
+// admit authenticates the caller, and holds a place for it among the clients.
+func (s *Server) admit(next callerHandler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		caller, err := s.authenticate(r)
+		if err != nil {
+			return err
+		}
+		leave, err := s.clients.enter(caller.Name())
+		if err != nil {
+			return err
+		}
+		defer leave()
+		return next(w, r, caller)
+	}
+}
+
+func (s *Server) authenticate(r *http.Request) (*access.Caller, error) {
+	if s.reviewer == nil {
+		return nil, nil
+	}
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return nil, access.ErrUnauthenticated
+	}
+	return s.reviewer.Authenticate(r.Context(), strings.TrimSpace(token))
+}
+
+// servePage gives a browser that has no token the page as the body of its 401.
+// The page holds nothing from the cluster, and asks for a token itself.
+func (s *Server) servePage(w http.ResponseWriter, r *http.Request) error {
+	switch _, err := s.authenticate(r); {
+	case err == nil:
+		page.Write(w, http.StatusOK)
+	case errors.Is(err, access.ErrUnauthenticated) && strings.Contains(r.Header.Get("Accept"), "text/html"):
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		page.Write(w, http.StatusUnauthorized)
+	default:
+		return err
+	}
+	return nil
+}
+
+func (*Server) serveLive(w http.ResponseWriter, _ *http.Request) error {
+	_, _ = io.WriteString(w, "ok\n") // a client that has gone needs no answer
+	return nil
+}
+
+// serveReady is open to anyone, so it names no duck.
+func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) error {
+	if err := r.Context().Err(); err != nil {
+		return err
+	}
+	for _, lease := range s.pinned {
+		select {
+		case <-lease.Settled:
+		default:
+			return failure(http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, "check ducks-synced failed: the caches are still filling")
+		}
+	}
+	return s.serveLive(w, r)
+}
+
+func serveUnknown(http.ResponseWriter, *http.Request, *access.Caller) error {
+	return failure(http.StatusNotFound, metav1.StatusReasonNotFound, "no such path; there are /, /ducks, /ducks/DUCK, /metrics, /livez and /readyz")
+}

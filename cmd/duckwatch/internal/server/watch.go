@@ -1,0 +1,204 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"reflect"
+	"time"
+
+	"go.uber.org/zap"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/access"
+	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
+	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
+	"github.com/duckwatch/duckwatch/duck"
+)
+
+const (
+	// heartbeat is the time between bookmarks, by which each side notices a dead connection.
+	heartbeat = 30 * time.Second
+	// batchSize bounds the records that a client holds on to while it is stuck in a write.
+	batchSize = 128
+)
+
+// errClientGone ends a stream that there is no way to write to.
+var errClientGone = errors.New("the client has gone or stopped reading")
+
+// A stream writes one client's share of a feed.
+type stream struct {
+	*view
+	body         *body
+	subscription *feed.Subscription
+	batch        [batchSize]feed.Change
+	// told is what the last bookmark said. It is nil until the first.
+	told *completeness
+}
+
+func (s *Server) watch(ctx context.Context, w http.ResponseWriter, v *view, f *feed.Feed) error {
+	subscription, summary := f.Subscribe()
+	defer subscription.Close()
+	if err := v.enter(ctx, summary); err != nil {
+		return err
+	}
+	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
+	st := &stream{view: v, body: newBody(w, http.StatusOK), subscription: subscription}
+	err := st.run(ctx, s.options.RecheckInterval)
+	if err == nil || errors.Is(err, errClientGone) || errors.Is(context.Cause(ctx), context.Canceled) {
+		return nil
+	}
+	subscription.Close()
+	status := s.statusOf(ctx, err)
+	s.metrics.ended.WithLabelValues(string(status.Reason)).Inc()
+	if ctx.Err() == nil {
+		s.log.Info("Ending a stream", zap.Stringer("duck", v.duck), zap.String("cause", status.Message))
+	}
+	st.body.writeJSON(watchline.Error(status))
+	_ = st.body.flush() // there is no other way to tell it
+	return nil
+}
+
+// run returns nil at the timeout that the client asked for, and else why the stream ends.
+func (st *stream) run(ctx context.Context, recheckInterval time.Duration) error {
+	var recheck, timeout <-chan time.Time
+	if st.grants != nil {
+		recheck = time.Tick(recheckInterval)
+	}
+	if st.timeout > 0 {
+		timeout = time.After(st.timeout)
+	}
+	beat := time.Tick(heartbeat)
+	for {
+		var err error
+		select {
+		case <-st.subscription.Ready():
+			// After a long write both may be due, and the check has to come first.
+			if isDue(recheck) {
+				err = st.grants.Recheck(ctx)
+			}
+			if err == nil {
+				err = st.forward(ctx)
+			}
+		case <-recheck:
+			err = st.grants.Recheck(ctx)
+		case <-beat:
+			if st.told != nil {
+				st.writeBookmark(*st.told, false)
+			}
+		case <-timeout:
+			if st.told != nil {
+				return nil
+			}
+			err = failure(http.StatusGatewayTimeout, metav1.StatusReasonTimeout, "timeoutSeconds passed before the current state had been sent")
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+		if err != nil {
+			return err
+		}
+		if st.body.flush() != nil {
+			return errClientGone
+		}
+	}
+}
+
+func isDue(tick <-chan time.Time) bool {
+	select {
+	case <-tick:
+		return true
+	default:
+		return false
+	}
+}
+
+func (st *stream) forward(ctx context.Context) error {
+	changes, err := st.subscription.Read(st.batch[:])
+	defer clear(changes)
+	if err != nil {
+		return err
+	}
+	if err := st.grants.Decide(ctx, st.undecided(changes)); err != nil {
+		return err
+	}
+	for _, change := range changes {
+		if change.Coverage == nil {
+			st.writeChange(change)
+			continue
+		}
+		if err := st.review(ctx, change.Coverage); err != nil {
+			return err
+		}
+		if now := st.completeness(change.Coverage); change.EndOfState || !reflect.DeepEqual(&now, st.told) {
+			st.writeBookmark(now, change.EndOfState)
+		}
+	}
+	return nil
+}
+
+// undecided pays no heed to labels or states, lest the time that reviews take
+// tell a caller about objects that it may not see.
+func (st *stream) undecided(changes []feed.Change) []access.Place {
+	var places []access.Place
+	for _, change := range changes {
+		if r := change.New; r != nil && st.spans(r.Kind, r.Namespace) {
+			if place := (access.Place{Resource: r.Kind.Resource, Namespace: r.Namespace}); !st.grants.Decided(place) {
+				places = append(places, place)
+			}
+		}
+	}
+	return places
+}
+
+// writeChange does as the API server does: an object that enters the filter is
+// added, and one that leaves it is deleted, with the state that last matched.
+func (st *stream) writeChange(change feed.Change) {
+	if !st.reaches(change.New.Kind, change.New.Namespace) {
+		return
+	}
+	was, is := st.matches(change.Old), !change.Deleted && st.matches(change.New)
+	switch {
+	case was && is:
+		st.writeEvent(watch.Modified, change.New)
+	case is:
+		st.writeEvent(watch.Added, change.New)
+	case was && change.Deleted:
+		st.writeEvent(watch.Deleted, change.New)
+	case was:
+		st.writeEvent(watch.Deleted, change.Old)
+	}
+}
+
+// writeEvent gives the line that watchline.For does, around bytes that all clients share.
+func (st *stream) writeEvent(eventType watch.EventType, r *feed.Record) {
+	object := r.Item()
+	switch {
+	case st.rows:
+		object = r.Row()
+	case eventType == watch.Deleted:
+		object = r.Last()
+	case r.Verdict == duck.Malformed:
+		eventType = watch.Error
+	}
+	st.body.writeString(`{"type":"`)
+	st.body.writeString(string(eventType))
+	st.body.writeString(`","object":`)
+	st.body.write(object)
+	st.body.writeString("}\n")
+}
+
+type bookmark struct {
+	*metav1.PartialObjectMetadata
+	completeness
+}
+
+func (st *stream) writeBookmark(c completeness, endOfState bool) {
+	event := watchline.InitialEventsEnd()
+	meta := event.Object.(*metav1.PartialObjectMetadata)
+	if !endOfState {
+		meta.Annotations = nil
+	}
+	event.Object, st.told = bookmark{meta, c}, &c
+	st.body.writeJSON(event)
+}
