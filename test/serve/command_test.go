@@ -40,6 +40,7 @@ func TestStreamHasTheLinesOfTheWatchCommand(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), fixture.Timeout)
 	cmd := exec.CommandContext(ctx, fixture.Binary(t, "duckwatch"), "watch", "addressable", resource, "-A", "-o", "json", "--kubeconfig", config)
+	cmd.Env = []string{fixture.FailOnRace(t)}
 	stdout, err := cmd.StdoutPipe()
 	must(t, err)
 	must(t, cmd.Start())
@@ -105,7 +106,7 @@ func TestBinaryDoesNotLinkEtcd(t *testing.T) {
 	t.Parallel()
 	out, err := exec.Command("go", "list", "-deps", "github.com/duckwatch/duckwatch/cmd/duckwatch").Output()
 	must(t, err)
-	if !strings.Contains(string(out), "duckwatch/internal/server\n") || strings.Contains(string(out), "go.etcd.io") {
+	if !strings.Contains(string(out), "cmd/duckwatch/internal/server\n") || strings.Contains(string(out), "go.etcd.io") {
 		t.Errorf("want the service and no etcd among:\n%s", out)
 	}
 }

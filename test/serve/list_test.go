@@ -6,9 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
 	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
 )
@@ -55,7 +52,7 @@ func TestListFilters(t *testing.T) {
 	r.Want(t, 404, "/geese")
 	r.Want(t, 400, "/ducks/addressable?namespaces=one")
 
-	r.Await(t, 200, "/ducks", `"running":true`, `"state":"synced","objects":{"malformed":1,"not-ready":1,"pending":1,"ready":1}`)
+	r.awaitDescribed(t, `"running":true`, `"state":"synced","objects":{"malformed":1,"not-ready":1,"pending":1,"ready":1}`)
 	r.Await(t, 200, "/metrics",
 		`duckwatch_objects{duck="addressable",group="b.list.example.com",kind="Widget",state="not-ready"} 1`,
 		`duckwatch_objects{duck="addressable",group="a.list.example.com",kind="Gadget",state="malformed"} 0`,
@@ -95,10 +92,9 @@ func TestPartialListIsMarked(t *testing.T) {
 func TestInformersRunOnlyWhileWanted(t *testing.T) {
 	r := newRig(t)
 	widgets := r.install(t)
-	r.options.IdleTimeout = 0
-	r.start(t)
+	r.start(t, "--idle-timeout=0")
 
-	r.Await(t, 200, "/ducks", `"running":false`, `"kind":"Widget"`, `"state":"idle"`)
+	r.awaitDescribed(t, `"running":false`, `"kind":"Widget"`, `"state":"idle"`)
 	r.Want(t, 200, "/metrics")
 	if requests := r.proxy.RequestsFor(faultproxy.Any, widgets.GVR()); len(requests) > 0 {
 		t.Fatalf("describing the duck read its objects: %v", requests)
@@ -106,9 +102,9 @@ func TestInformersRunOnlyWhileWanted(t *testing.T) {
 	for range 2 {
 		stream := r.Watch(t, "/ducks/addressable?watch=true")
 		stream.ExpectState(t)
-		r.Await(t, 200, "/ducks", `"running":true`)
+		r.awaitDescribed(t, `"running":true`)
 		stream.Close()
-		r.Await(t, 200, "/ducks", `"running":false`)
+		r.awaitDescribed(t, `"running":false`)
 		fixture.Eventually(t, func() error {
 			if n := r.openWatches(widgets); n > 0 {
 				return fmt.Errorf("%d watches are still open", n)
@@ -121,11 +117,10 @@ func TestInformersRunOnlyWhileWanted(t *testing.T) {
 func TestReadyOnceNamedDucksHaveSyncedOrFailed(t *testing.T) {
 	r := newRig(t)
 	widgets := r.install(t)
-	r.options.Pinned = r.options.Ducks
 	hang := r.proxy.Add(faultproxy.Rule{Resource: widgets.GVR(), Fault: faultproxy.Hang()})
-	r.start(t)
+	r.start(t, "addressable")
 
-	r.Await(t, 200, "/ducks", `"state":"syncing"`)
+	r.awaitDescribed(t, `"state":"syncing"`)
 	r.Want(t, http.StatusServiceUnavailable, "/readyz")
 	r.Want(t, http.StatusOK, "/livez")
 	r.proxy.Add(faultproxy.Rule{Resource: widgets.GVR(), Fault: faultproxy.Status(403)})
@@ -141,20 +136,20 @@ func TestUnreachableClusterIsNotAnEmptyList(t *testing.T) {
 	r.start(t)
 
 	r.Want(t, 503, "/ducks/addressable")
-	r.Await(t, 200, "/ducks", `"complete":false`)
+	r.awaitDescribed(t, `"complete":false`)
 	must(t, r.proxy.Resume())
 	r.Await(t, 200, "/ducks/addressable", `"complete":true`, `"name":"a"`)
 }
 
 func TestInstanceCoversOnlyItsScope(t *testing.T) {
 	for name, test := range map[string]struct {
-		scope   feed.Scope
+		flags   string
 		want    []string
 		mention string
 	}{
-		"namespaces":         {feed.Scope{Namespaces: []string{"one"}}, []string{"one/a"}, `"scope":{"namespaces":["one"]}`},
-		"and cluster-scoped": {feed.Scope{Namespaces: []string{"one"}, ClusterScoped: true}, []string{"g", "one/a"}, `"scope":{"namespaces":["one"]}`},
-		"label":              {feed.Scope{Labels: labels.SelectorFromSet(labels.Set{"shard": "b"})}, []string{"two/b"}, `"scope":{"labelSelector":"shard=b"}`},
+		"namespaces":         {"--namespaces=one", []string{"one/a"}, `"scope":{"namespaces":["one"]}`},
+		"and cluster-scoped": {"--namespaces=one --cluster-scoped", []string{"g", "one/a"}, `"scope":{"namespaces":["one"]}`},
+		"label":              {"--selector=shard=b", []string{"two/b"}, `"scope":{"labelSelector":"shard=b"}`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -162,12 +157,11 @@ func TestInstanceCoversOnlyItsScope(t *testing.T) {
 			put(t, widgets, `name: a, namespace: one`, ready)
 			put(t, widgets, `name: b, namespace: two, labels: {shard: b}`, ready)
 			put(t, r.install(t, fixture.Group(widgets.GVR().Group), fixture.Names("Gadget", "gadgets"), fixture.ClusterScoped()), `name: g`, ready)
-			r.options.Scope = test.scope
-			r.start(t)
+			r.start(t, strings.Fields(test.flags)...)
 
 			r.Await(t, 200, "/ducks/addressable", test.mention, `"complete":true`)
 			r.WantList(t, "/ducks/addressable", test.want...)
-			if test.scope.Namespaces != nil {
+			if strings.Contains(test.flags, "--namespaces") {
 				r.Want(t, 400, "/ducks/addressable?namespace=two")
 			}
 		})

@@ -2,21 +2,18 @@
 package serve
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
-	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/duckwatch/duckwatch/apis"
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server"
-	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
 	"github.com/duckwatch/duckwatch/test/internal/servetest"
@@ -42,45 +39,66 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// A rig is the service in this process, where the race detector sees it. It
-// reaches the API server through a proxy, and its addressable duck has only
-// the kinds of one test.
+// A rig is the built service. It reaches the API server through a proxy, and
+// its addressable duck has only the kinds of one test.
 type rig struct {
 	servetest.Client
-	options server.Options
-	proxy   *faultproxy.Proxy
-	label   map[string]string
+	proxy *faultproxy.Proxy
+	label map[string]string
 }
 
 func newRig(t *testing.T) *rig {
 	t.Helper()
 	t.Parallel()
-	r := &rig{options: server.DefaultOptions(), label: map[string]string{"test": rand.Text()}}
-	spec := apis.AddressableDuck.Spec
-	spec.Discovery = duck.Discovery{Labels: []labels.Selector{labels.SelectorFromSet(r.label)}}
-	d, err := duck.Define(spec)
-	must(t, err)
-	r.options.Ducks, r.options.Listen = apis.Catalog{d}, "127.0.0.1:0"
-	r.proxy = faultproxy.New(t, api.Config(), faultproxy.Options{})
-	return r
+	return &rig{proxy: faultproxy.New(t, api.Config(), faultproxy.Options{}), label: map[string]string{"test": rand.Text()}}
 }
+
+// rigDuck replaces the built-in addressable, whose kinds all tests would share.
+const rigDuck = `
+apiVersion: discovery.knative.dev/v1alpha1
+kind: ClusterDuckType
+metadata: {name: addressables.test.example.com}
+spec:
+  names: {name: Addressable, plural: addressables, singular: addressable}
+  selectors: [{labelSelector: test=%s}]
+  versions:
+  - name: v1
+    additionalPrinterColumns: [{name: URL, type: string, jsonPath: .status.address.url}]
+    schema:
+      openAPIV3Schema:
+        properties:
+          status:
+            type: object
+            properties:
+              address: {type: object, properties: {url: {type: string}}}
+`
 
 func (r *rig) install(t *testing.T, opts ...fixture.Option) *fixture.Kind {
 	t.Helper()
 	return fixture.Install(t, api.Config(), append(opts, fixture.Labels(r.label))...)
 }
 
-func (r *rig) start(t *testing.T) {
+// start runs duckwatch serve with more arguments.
+func (r *rig) start(t *testing.T, args ...string) {
 	t.Helper()
-	config := r.proxy.Config()
-	service, err := server.Listen(config, r.options)
-	must(t, err)
-	done := make(chan error)
-	go func() { done <- service.Run(t.Context()) }()
-	r.Client = servetest.Client{URL: service.URL(), HTTP: &http.Client{Transport: &http.Transport{}}}
-	t.Cleanup(func() {
-		r.HTTP.CloseIdleConnections()
-		must(t, <-done)
+	ducks := filepath.Join(t.TempDir(), "ducks.yaml")
+	must(t, os.WriteFile(ducks, fmt.Appendf(nil, rigDuck, r.label["test"]), 0o600))
+	r.Client = servetest.Start(t, r.proxy.Kubeconfig(t), append(args, "--ducks", ducks)...).Client
+}
+
+// awaitDescribed waits until what /ducks says of the rig's duck holds each text.
+func (r *rig) awaitDescribed(t *testing.T, texts ...string) {
+	t.Helper()
+	fixture.Eventually(t, func() error {
+		var ducks struct{ Ducks []json.RawMessage }
+		must(t, json.Unmarshal([]byte(r.Want(t, 200, "/ducks").Body), &ducks))
+		for _, item := range ducks.Ducks {
+			lacks := func(text string) bool { return !bytes.Contains(item, []byte(text)) }
+			if !lacks(`"name":"addressable"`) && !slices.ContainsFunc(texts, lacks) {
+				return nil
+			}
+		}
+		return fmt.Errorf("want addressable with %q, got %s", texts, ducks.Ducks)
 	})
 }
 

@@ -74,7 +74,7 @@ func TestKindComesTurnsStaleAndGoes(t *testing.T) {
 
 	widgets.Uninstall(t)
 	stream.Expect(t, "DELETED default/a")
-	r.Await(t, 200, "/ducks", `"kinds":[]`)
+	r.awaitDescribed(t, `"kinds":[]`)
 }
 
 // replay applies a stream to an empty state until an object named last arrives.
@@ -139,8 +139,7 @@ func TestClientsThatJoinDuringChangesMissNothing(t *testing.T) {
 func TestSlowClientIsToldAndSlowsNobody(t *testing.T) {
 	r := newRig(t)
 	widgets := r.install(t)
-	r.options.MaxBacklog = 1 << 20
-	r.start(t)
+	r.start(t, "--max-backlog=1Mi")
 	slow, quick := r.Watch(t, watchAll), r.Watch(t, watchAll)
 	quick.ExpectState(t)
 
@@ -174,8 +173,7 @@ func TestSlowClientIsToldAndSlowsNobody(t *testing.T) {
 
 func TestClientLimit(t *testing.T) {
 	r := newRig(t)
-	r.options.MaxClients = 2
-	r.start(t)
+	r.start(t, "--max-clients=2")
 	first := r.Watch(t, watchAll)
 	r.Watch(t, watchAll)
 

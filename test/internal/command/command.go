@@ -24,7 +24,7 @@ func New(t testing.TB, kubeconfig string, args ...string) *exec.Cmd {
 	if kubeconfig == "" {
 		kubeconfig = filepath.Join(home, "absent")
 	}
-	cmd.Env = []string{"HOME=" + home, "KUBECONFIG=" + kubeconfig}
+	cmd.Env = []string{"HOME=" + home, "KUBECONFIG=" + kubeconfig, fixture.FailOnRace(t)}
 	return cmd
 }
 

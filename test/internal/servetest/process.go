@@ -38,7 +38,7 @@ func Start(t testing.TB, kubeconfig string, args ...string) *Process {
 	Must(t, err)
 	defer log.Close()
 	cmd := exec.Command(fixture.Binary(t, "duckwatch"), append([]string{"serve", "--kubeconfig", kubeconfig, "--listen=127.0.0.1:0"}, args...)...)
-	cmd.Stderr = log
+	cmd.Stderr, cmd.Env = log, append(os.Environ(), fixture.FailOnRace(t))
 	Must(t, cmd.Start())
 	p.PID, p.HTTP = cmd.Process.Pid, &http.Client{Transport: &http.Transport{}}
 	p.Stop = sync.OnceValue(func() error {
@@ -46,6 +46,7 @@ func Start(t testing.TB, kubeconfig string, args ...string) *Process {
 		return errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Wait())
 	})
 	t.Cleanup(func() {
+		p.HTTP.CloseIdleConnections() // the server waits for those that never carried a request
 		if err := p.Stop(); err != nil {
 			t.Errorf("duckwatch serve: %v", err)
 		}
