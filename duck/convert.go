@@ -13,7 +13,8 @@ import (
 )
 
 // FromUnstructured decodes obj into target, a pointer, and gives the same value
-// as Knative's function of this name.
+// as Knative's function of this name, but for one case: apiVersion, kind, metadata
+// and its members are read from those exact names alone, as an API server does.
 //
 // If obj does not fit, the error is a 422 Status (apierrors.IsInvalid) that
 // names the object and each field at fault, and target is left partly filled.
@@ -39,6 +40,9 @@ func FromUnstructured(obj json.Marshaler, target any) error {
 	if utiljson.Unmarshal(raw, &content) == nil && content != nil {
 		if err := decodeMap(content, reflect.New(v.Type().Elem()).Interface()); err != nil {
 			return err
+		}
+		if exact, changed := plan.Of(v.Type().Elem()).WithoutLookalikes(content); changed {
+			raw, _ = json.Marshal(exact) // it came from JSON
 		}
 	}
 	if err := json.Unmarshal(raw, target); err != nil {

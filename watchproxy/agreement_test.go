@@ -113,7 +113,7 @@ func agree(t *testing.T, example duck.Object, body []byte) bool {
 		t.Fatal(err)
 	}
 	want := shape.New()
-	fits := kduck.FromUnstructured(u, want) == nil
+	fits := kduck.FromUnstructured(withExactIdentity(u), want) == nil
 
 	c := newConverter(&Source{Shape: shape, KeepManagedFields: true})
 	direct, err := c.fromStream(jsonscan.New(bytes.NewReader(body)))
@@ -136,7 +136,28 @@ func agree(t *testing.T, example duck.Object, body []byte) bool {
 	if diff := cmp.Diff(duck.Failure(mapped), duck.Failure(direct)); diff != "" {
 		t.Fatalf("%s: the sources report different failures:\n%s\n%s", shape, diff, body)
 	}
+	for source, got := range map[string]duck.Object{"direct": direct, "dynamic": mapped} {
+		if identityOf(got) != identityOf(u) {
+			t.Fatalf("%s, %s: its identity is %q, want %q\n%s", shape, source, identityOf(got), identityOf(u), body)
+		}
+	}
 	return fits
+}
+
+func identityOf(obj duck.Object) [4]string {
+	return [...]string{obj.GetNamespace(), obj.GetName(), string(obj.GetUID()), obj.GetResourceVersion()}
+}
+
+// withExactIdentity removes what Knative takes for the type or metadata, and a server does not.
+func withExactIdentity(u *unstructured.Unstructured) *unstructured.Unstructured {
+	u = u.DeepCopy()
+	metadata, _ := u.Object["metadata"].(map[string]any)
+	for example, members := range map[any]map[string]any{&metav1.PartialObjectMetadata{}: u.Object, &metav1.ObjectMeta{}: metadata} {
+		for _, f := range plan.Of(reflect.TypeOf(example).Elem()).Fields {
+			maps.DeleteFunc(members, func(key string, _ any) bool { return key != f.Name && strings.EqualFold(key, f.Name) })
+		}
+	}
+	return u
 }
 
 var agreementCases = map[string]struct {
@@ -158,6 +179,9 @@ var agreementCases = map[string]struct {
 	"a negative unsigned":   {`{"spec":{"unsigned":-1}}`, false},
 	"a method that refuses": {`{"spec":{"seenAll":[1,false]}}`, false},
 	"a bad second spelling": {`{"Spec":{"small":1},"spec":{"small":"x"}}`, false},
+	"a second metadata":     {`{"Metadata":{"name":"other"},"metadata":{"name":"a"},"metadatA":"a note"}`, true},
+	"a second name":         {`{"metadata":{"NAME":1,"name":"a","uID":"other"},"Spec":{},"spec":{}}`, true},
+	"a misfit's second one": {`{"KIND":1,"Metadata":{"name":"other"},"kind":"K","metadata":{"name":"a"},"spec":1}`, false},
 	"bad metadata":          {`{"metadata":{"labels":{"a":1},"name":"kept"}}`, false},
 }
 

@@ -2,7 +2,8 @@
 // reads, and decodes with that description from a byte stream or from an
 // unstructured map.
 //
-// The result is always the one that encoding/json gives. Only plain cases are
+// The result is the one that encoding/json gives, except that an object's type
+// and metadata are read from their exact names alone. Only plain cases are
 // decoded here; whatever is unusual is handed to encoding/json itself.
 package plan
 
@@ -51,6 +52,7 @@ type Node struct {
 	byLength [][]int
 	nonASCII bool // in a field's name
 	quoted   bool // the field has the ",string" option
+	object   bool // the root of a Kubernetes object
 }
 
 // A Field is a JSON member that a struct reads.
@@ -58,6 +60,8 @@ type Field struct {
 	Name  string
 	Index []int // as for reflect.Value.FieldByIndex
 	Node  *Node
+
+	exact string // if set, the only spelling that it reads
 }
 
 var (
@@ -73,6 +77,9 @@ func Of(t reflect.Type) *Node {
 		return n.(*Node)
 	}
 	n := compiler{}.pointee(t)
+	if n.Kind != Untyped && isObject(t) {
+		n = n.asObject()
+	}
 	plans.Store(t, n)
 	return n
 }
@@ -90,7 +97,7 @@ func (n *Node) Without(path ...string) *Node {
 	} else {
 		fields[i].Node = fields[i].Node.Without(path[1:]...)
 	}
-	out := &Node{Kind: Struct, Type: n.Type}
+	out := &Node{Kind: Struct, Type: n.Type, object: n.object}
 	out.setFields(fields)
 	return out
 }

@@ -12,6 +12,9 @@ import (
 // value of n's type. If it returns false, both are left part-way: the value
 // does not fit or is unusual, and FromMap is the way to find out which.
 func (d *Decoder) FromStream(s *jsonscan.Scanner, n *Node, target any) bool {
+	if n.object && n.Kind != Struct {
+		return false // its own decoder must not meet a lookalike of its metadata
+	}
 	return d.read(s, n, reflect.ValueOf(target).Elem()) && s.Err() == nil
 }
 
@@ -60,6 +63,9 @@ func (d *Decoder) readStruct(s *jsonscan.Scanner, n *Node, v reflect.Value) bool
 			continue
 		}
 		f := &n.Fields[i]
+		if f.exact != "" && f.exact != string(key) {
+			return false
+		}
 		if fv, ok := f.in(v); !ok || !written.add(i) || !d.read(s, f.Node, fv) {
 			return false
 		}

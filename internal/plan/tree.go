@@ -19,6 +19,7 @@ func Decode(obj map[string]any, target any) []Mismatch {
 // does not fit, ordered by path, and fills in all the others. target shares
 // nothing mutable with obj.
 func (d *Decoder) FromMap(obj map[string]any, n *Node, target any) []Mismatch {
+	obj, _ = n.WithoutLookalikes(obj)
 	found := d.copy(obj, n, reflect.ValueOf(target).Elem())
 	slices.SortFunc(found, func(a, b Mismatch) int {
 		return slices.CompareFunc(a.Path, b.Path, func(a, b Step) int {

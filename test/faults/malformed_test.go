@@ -125,3 +125,37 @@ func TestStructuredWatcherReportsAndGoesOn(t *testing.T) {
 		}
 	})
 }
+
+func TestASecondMetadataChangesNoKey(t *testing.T) {
+	everyWay(t, func(r *rig) {
+		r.Install(r.T)
+		v := r.open()
+		var names []string
+		for _, host := range []string{"a", malformed} {
+			for i, lookalike := range []any{"a note", map[string]any{"name": "other", "resourceVersion": "1"}} {
+				for j, key := range []string{"Metadata", "metadatA"} {
+					name := fmt.Sprintf("%s-%d-%d", host, i, j)
+					obj := widget(name, host)
+					obj[key], obj["KIND"] = lookalike, "Other"
+					if r.Put(r.T, obj).Object[key] == nil {
+						r.Fatalf("the server pruned %s", key)
+					}
+					names = append(names, name)
+				}
+			}
+		}
+		r.converges(v)
+		for _, name := range names {
+			if err := v.get("default", name); apierrors.IsInvalid(err) != strings.HasPrefix(name, malformed) || apierrors.IsNotFound(err) {
+				r.Errorf("Get of %s: %v", name, err)
+			}
+			r.remove(name)
+		}
+		r.converges(v)
+		for _, name := range append(names, "other", "") {
+			if err := v.get("default", name); !apierrors.IsNotFound(err) {
+				r.Errorf("Get of %q after deletion: %v", name, err)
+			}
+		}
+	})
+}
