@@ -10,6 +10,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/duckwatch/duckwatch/internal/plan"
+	"github.com/duckwatch/duckwatch/internal/secret"
 )
 
 // FromUnstructured decodes obj into target, a pointer, and gives the same value
@@ -53,11 +54,15 @@ func FromUnstructured(obj json.Marshaler, target any) error {
 }
 
 // Convert returns obj as a duck of the given shape, or else its stand-in.
-// The result shares nothing mutable with obj.
+// The result shares nothing mutable with obj. Of a Secret, a duck that does not
+// read the data also lacks kubectl's last-applied annotation, which repeats it.
 func Convert(shape Shape, obj *unstructured.Unstructured) Object {
 	out, problems := decode(shape, obj.Object)
 	if len(problems) > 0 {
 		return StandIn(shape, metadataIn(obj.Object), problems...)
+	}
+	if secret.Is(obj) && !secret.ReadsData(out, shape == ShapeOf(obj)) {
+		secret.Withhold(out)
 	}
 	return out
 }

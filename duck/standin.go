@@ -5,8 +5,9 @@ import (
 	"maps"
 	"reflect"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/duckwatch/duckwatch/internal/secret"
 )
 
 // The marks are annotations, because those survive a generated DeepCopy. Their
@@ -18,9 +19,13 @@ const (
 
 // StandIn returns what takes the place of a malformed object: an empty duck
 // with the type and object metadata of from, for which [Failure] reports problems.
+// A Secret's lacks kubectl's last-applied annotation, which repeats the data.
 func StandIn(shape Shape, from Object, problems ...Problem) Object {
 	mark, _ := json.Marshal(newMisfit(shape.String(), problems)) // strings and numbers cannot fail
 	meta := Metadata(from)
+	if secret.Is(meta) {
+		secret.Withhold(meta)
+	}
 	metav1.SetMetaDataAnnotation(&meta.ObjectMeta, failureMark, string(mark))
 	return setMetadata(shape.New(), meta)
 }
@@ -48,7 +53,7 @@ func IsStandIn(obj any) bool {
 // left out, because it repeats the object's data.
 func Stub(shape Shape, from Object) Object {
 	meta := Metadata(from)
-	delete(meta.Annotations, corev1.LastAppliedConfigAnnotation)
+	secret.Withhold(meta)
 	metav1.SetMetaDataAnnotation(&meta.ObjectMeta, stubMark, "true")
 	return setMetadata(shape.New(), meta)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/internal/jsonscan"
 	"github.com/duckwatch/duckwatch/internal/plan"
+	"github.com/duckwatch/duckwatch/internal/secret"
 )
 
 // A converter turns the objects of one response into ducks, stand-ins or stubs.
@@ -21,6 +22,9 @@ type converter struct {
 	shape             duck.Shape
 	full              labels.Selector
 	keepManagedFields bool
+	// ofSecrets goes by the resource, since list items and metadata-only
+	// responses do not give their kind.
+	ofSecrets bool
 
 	duckPlan, metadataPlan *plan.Node
 	decoder                plan.Decoder
@@ -31,6 +35,7 @@ func newConverter(s *Source) *converter {
 		shape:             s.Shape,
 		full:              s.Full,
 		keepManagedFields: s.KeepManagedFields,
+		ofSecrets:         s.Resource.GroupResource() == schema.GroupResource{Resource: "secrets"},
 		duckPlan:          plan.Of(reflect.TypeOf(s.Shape.New()).Elem()),
 		metadataPlan:      plan.Of(reflect.TypeFor[metav1.PartialObjectMetadata]()),
 	}
@@ -50,7 +55,7 @@ func (c *converter) fromMap(content map[string]any) duck.Object {
 	obj := c.shape.New()
 	if c.decoder.FromMap(content, c.duckPlan, obj) != nil {
 		// Failures are rare enough to decode again for their description.
-		return c.trim(duck.Convert(c.shape, &unstructured.Unstructured{Object: content}))
+		return c.withhold(c.trim(duck.Convert(c.shape, &unstructured.Unstructured{Object: content})))
 	}
 	return c.admit(obj)
 }
@@ -107,7 +112,17 @@ func (c *converter) isOutside(meta *metav1.PartialObjectMetadata) bool {
 
 func (c *converter) admit(obj duck.Object) duck.Object {
 	if problems := c.shape.Admit(c.trim(obj)); len(problems) > 0 {
-		return duck.StandIn(c.shape, obj, problems...)
+		obj = duck.StandIn(c.shape, obj, problems...)
+	}
+	return c.withhold(obj)
+}
+
+var untrimmed = duck.ShapeOf(&unstructured.Unstructured{})
+
+// withhold keeps a Secret's data out of the metadata of what does not hold it.
+func (c *converter) withhold(obj duck.Object) duck.Object {
+	if c.ofSecrets && (duck.IsStandIn(obj) || !secret.ReadsData(obj, c.shape == untrimmed)) {
+		secret.Withhold(obj)
 	}
 	return obj
 }

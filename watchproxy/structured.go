@@ -16,6 +16,7 @@ import (
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/internal/plan"
 	"github.com/duckwatch/duckwatch/internal/relay"
+	"github.com/duckwatch/duckwatch/internal/secret"
 )
 
 // AsStructuredWatcher wraps a function that watches unstructured objects, such
@@ -26,7 +27,8 @@ import (
 // *metav1.Status, and the stream goes on. Its deletion is a plain Deleted event
 // with only metadata. Events that hold no unstructured object, the server's
 // errors among them, pass through unchanged. Stopping the watcher, or ending
-// its context, stops the upstream watch.
+// its context, stops the upstream watch. Of a Secret, a type that does not read
+// the data also lacks kubectl's last-applied annotation, which repeats it.
 //
 // Do not hand the result to a reflector, which relists on any Error event.
 // informerfactory caches stand-ins instead.
@@ -69,12 +71,15 @@ func (w structuredWatcher) convert(event watch.Event) watch.Event {
 	}
 	obj := w.fresh()
 	err := duck.FromUnstructured(u, obj)
-	switch {
-	case err == nil:
-		return watch.Event{Type: event.Type, Object: obj}
-	case event.Type == watch.Deleted || event.Type == watch.Bookmark:
+	onlyMetadata := err != nil && (event.Type == watch.Deleted || event.Type == watch.Bookmark)
+	if onlyMetadata {
 		obj = w.fresh()
 		plan.Decode(map[string]any{"apiVersion": u.GetAPIVersion(), "kind": u.GetKind(), "metadata": u.Object["metadata"]}, obj)
+	}
+	if err == nil || onlyMetadata {
+		if meta, ok := obj.(metav1.Object); ok && secret.Is(u) && (onlyMetadata || !secret.ReadsData(meta, true)) {
+			secret.Withhold(meta)
+		}
 		return watch.Event{Type: event.Type, Object: obj}
 	}
 	var status metav1.Status

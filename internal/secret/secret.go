@@ -1,0 +1,51 @@
+// Package secret keeps a Secret's data out of the ducks that do not read it.
+// kubectl apply repeats that data in an annotation, which is metadata.
+package secret
+
+import (
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/duckwatch/duckwatch/internal/plan"
+)
+
+// Is reports whether an object says that it is a Secret.
+func Is(kind schema.ObjectKind) bool {
+	return kind.GroupVersionKind().GroupKind() == schema.GroupKind{Kind: "Secret"}
+}
+
+// Withhold removes the annotation that repeats the data.
+func Withhold(obj metav1.Object) {
+	annotations := obj.GetAnnotations()
+	if _, ok := annotations[corev1.LastAppliedConfigAnnotation]; !ok {
+		return
+	}
+	delete(annotations, corev1.LastAppliedConfigAnnotation)
+	if len(annotations) == 0 {
+		annotations = nil
+	}
+	obj.SetAnnotations(annotations)
+}
+
+// ReadsData reports whether a duck of a Secret holds all its data anyway. A
+// type that decodes itself is taken to. untrimmed says that an Unstructured is
+// as the server sent it, and so would hold the data if there were any.
+func ReadsData(obj metav1.Object, untrimmed bool) bool {
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		return untrimmed || u.Object["data"] != nil
+	}
+	root := plan.Of(reflect.TypeOf(obj).Elem())
+	data := root.Field("data")
+	if data == nil {
+		return root.Kind != plan.Struct
+	}
+	n := data.Node
+	for n.Kind == plan.Pointer {
+		n = n.Elem
+	}
+	return n.Kind != plan.Struct // which picks some keys only
+}
