@@ -68,7 +68,7 @@ func TestFromUnstructuredNamesEveryFieldAndNoValue(t *testing.T) {
 		"a panic":       {func() any { return &odd{} }, `boom: hunter2`, []string{"boom: expected a value of type duck_test.panicky, found an invalid string"}},
 		"a quantity that would take hours": {
 			func() any { return &duckv1.Pod{} }, `spec: {overhead: {cpu: "1e-999999999", memory: "1e-9"}}`,
-			[]string{"spec.overhead.cpu: expected a quantity, found an invalid string"},
+			[]string{"spec.overhead.cpu: expected a quantity, found one with an exponent beyond ±324"},
 		},
 		"a phrase given": {func() any { return &odd{} }, `pick: [hunter2]`, []string{"pick: expected a label selector or a map of labels, found a list"}},
 	} {

@@ -76,17 +76,26 @@ func (r *protobufReader) object(message []byte) (duck.Object, error) {
 		}
 	}
 	obj := r.shape.New()
-	if err := r.duckMessage.Decode(&r.decoder, message, obj); err != nil {
+	wrong, err := r.duckMessage.Decode(&r.decoder, message, obj)
+	if err != nil {
 		return nil, err
 	}
 	obj.GetObjectKind().SetGroupVersionKind(r.gvk)
-	return r.admit(obj), nil
+	if wrong == nil {
+		return r.admit(obj), nil
+	}
+	var problems []duck.Problem
+	for _, m := range wrong {
+		problems = append(problems, duck.Problem{Path: m.Path.String(), Expected: m.Node.Expected(), Found: m.Found()})
+	}
+	return duck.StandIn(r.shape, obj, problems...), nil
 }
 
 func (r *protobufReader) metadata(message []byte) (*metav1.PartialObjectMetadata, error) {
 	meta := &metav1.PartialObjectMetadata{}
 	meta.SetGroupVersionKind(r.gvk)
-	return meta, r.metadataMessage.Decode(&r.decoder, message, meta)
+	_, err := r.metadataMessage.Decode(&r.decoder, message, meta) // it has no quantity
+	return meta, err
 }
 
 // read returns the next n bytes, which last until the next call.

@@ -58,6 +58,11 @@ func New(r io.Reader) *Scanner {
 	return &Scanner{r: r, buf: make([]byte, 0, initialBuffer)}
 }
 
+// Of returns a Scanner of a copy of data, which may end in a number.
+func Of(data []byte) *Scanner {
+	return &Scanner{buf: append(data[:len(data):len(data)], '\n'), readErr: io.EOF}
+}
+
 // Err returns the first error. A stream that ends gives io.ErrUnexpectedEOF.
 func (s *Scanner) Err() error {
 	if s.err == nil && s.pos-s.unit > MaxSize {

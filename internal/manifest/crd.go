@@ -13,7 +13,7 @@ import (
 
 // MaxSchemaDepth bounds the levels of JSON in a CRD or a duck's schema. The
 // time to decode a schema grows with the square of its depth.
-const MaxSchemaDepth = 200
+const MaxSchemaDepth = plan.MaxSchemaDepth
 
 // Depth returns how deeply the objects and lists of an untyped value are nested.
 func Depth(value any) (depth int) {

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"reflect"
-	"regexp"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
@@ -49,14 +47,6 @@ func (d *Decoder) shareString(s string) string {
 // errPanicked leaves out what the panic said, which may quote the input.
 var errPanicked = errors.New("the type's decoder panicked")
 
-// Parsing a quantity such as 1e-999999999 works out that power of ten, which
-// would let one object stall its whole stream.
-var (
-	quantityType    = reflect.TypeFor[resource.Quantity]()
-	hugeExponent    = regexp.MustCompile(`[eE][-+]?0*[1-9]\d{5}`)
-	errHugeExponent = errors.New("a quantity's exponent has more than five digits")
-)
-
 // Accepts reports whether n's type can hold the JSON value raw.
 func (n *Node) Accepts(raw string) bool {
 	return n.unmarshal([]byte(raw), reflect.New(n.Type).Elem()) == nil
@@ -69,9 +59,12 @@ func (n *Node) unmarshal(raw []byte, v reflect.Value) (err error) {
 			err = errPanicked
 		}
 	}()
+	if n.limit != nil {
+		if err := n.limit(raw); err != nil {
+			return err
+		}
+	}
 	switch {
-	case n.Type == quantityType && hugeExponent.Match(raw):
-		return errHugeExponent
 	case n.Kind == Custom:
 		return v.Addr().Interface().(json.Unmarshaler).UnmarshalJSON(raw)
 	case n.Kind == Untyped:

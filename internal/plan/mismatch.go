@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -36,10 +37,14 @@ type Step struct {
 func Member(name string) Step { return Step{Name: name, Index: -1} }
 
 // String writes the path as in status.conditions[0].status. A name that is not
-// a plain word is quoted, so the result is always printable.
+// a plain word is quoted, so the result is always printable. One that is
+// longer than a label's key can be is cut, since many paths may share it.
 func (p Path) String() string {
 	var b strings.Builder
 	for _, step := range p {
+		if len(step.Name) > longestName {
+			step.Name = step.Name[:longestName] + "…"
+		}
 		switch {
 		case step.Index >= 0:
 			fmt.Fprintf(&b, "[%d]", step.Index)
@@ -53,6 +58,8 @@ func (p Path) String() string {
 	}
 	return b.String()
 }
+
+const longestName = 253 + 1 + 63
 
 const wordCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
@@ -110,6 +117,9 @@ func (n *Node) Expected() string {
 
 // Found says what is there instead, without giving the value.
 func (m Mismatch) Found() string {
+	if limit, ok := errors.AsType[limitError](m.Err); ok {
+		return string(limit)
+	}
 	n := m.Node
 	for n.Kind == Pointer {
 		n = n.Elem

@@ -53,6 +53,8 @@ type Node struct {
 	nonASCII bool // in a field's name
 	quoted   bool // the field has the ",string" option
 	object   bool // the root of a Kubernetes object
+
+	limit func(raw []byte) error // of a Custom or Opaque node; see limitFor
 }
 
 // A Field is a JSON member that a struct reads.
@@ -156,9 +158,9 @@ func (c compiler) pointee(t reflect.Type) *Node {
 	case t == reflect.TypeFor[unstructured.Unstructured]():
 		return &Node{Kind: Untyped, Type: t}
 	case ptr.Implements(unmarshalerType):
-		return &Node{Kind: Custom, Type: t}
+		return &Node{Kind: Custom, Type: t, limit: limitFor(t)}
 	case ptr.Implements(textUnmarshalerType):
-		return &Node{Kind: Opaque, Type: t}
+		return &Node{Kind: Opaque, Type: t, limit: limitFor(t)}
 	}
 	return c.plain(t)
 }
@@ -195,6 +197,8 @@ func (c compiler) plain(t reflect.Type) *Node {
 		n.Elem = c.value(t.Elem())
 	case Struct:
 		n.setFields(c.fields(t))
+	case Opaque:
+		n.limit = limitFor(t)
 	default:
 	}
 	return n

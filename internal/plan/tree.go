@@ -20,7 +20,11 @@ func Decode(obj map[string]any, target any) []Mismatch {
 // nothing mutable with obj.
 func (d *Decoder) FromMap(obj map[string]any, n *Node, target any) []Mismatch {
 	obj, _ = n.WithoutLookalikes(obj)
-	found := d.copy(obj, n, reflect.ValueOf(target).Elem())
+	return Sorted(d.copy(obj, n, reflect.ValueOf(target).Elem()))
+}
+
+// Sorted orders mismatches by path, in place.
+func Sorted(found []Mismatch) []Mismatch {
 	slices.SortFunc(found, func(a, b Mismatch) int {
 		return slices.CompareFunc(a.Path, b.Path, func(a, b Step) int {
 			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Index, b.Index))

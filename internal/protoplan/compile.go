@@ -23,6 +23,7 @@ type Message struct {
 
 // A field has either a place in the struct, or is a message that JSON inlines.
 type field struct {
+	name   string
 	index  []int
 	value  *value
 	inline *Message
@@ -71,7 +72,7 @@ func compileMessage(duck, api *plan.Node) *Message {
 		if v == nil || v.Kind == plan.Bytes || (omitsZero && v.Kind == plan.Pointer && from.Node.Kind != plan.Pointer) {
 			return nil
 		}
-		if !m.add(api.Type, from.Index, &field{index: to.Index, value: v}) {
+		if !m.add(api.Type, from.Index, &field{name: to.Name, index: to.Index, value: v}) {
 			return nil
 		}
 	}

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"reflect"
+	"slices"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/duckwatch/duckwatch/internal/plan"
 )
@@ -70,14 +72,41 @@ func pairOf(b []byte) (first, second item, ok bool) {
 }
 
 // Decode fills target, a pointer to a zero duck, which keeps none of message.
-func (m *Message) Decode(d *plan.Decoder, message []byte, target any) error {
+// It returns the quantities that are past the limits, as decoding JSON would.
+func (m *Message) Decode(strings *plan.Decoder, message []byte, target any) ([]plan.Mismatch, error) {
+	d := &decoder{Decoder: strings}
 	if !m.decode(d, message, reflect.ValueOf(target).Elem()) {
-		return ErrInvalid
+		return nil, ErrInvalid
 	}
-	return nil
+	return plan.Sorted(d.wrong), nil
 }
 
-func (m *Message) decode(d *plan.Decoder, b []byte, v reflect.Value) bool {
+type decoder struct {
+	*plan.Decoder
+	wrong []plan.Mismatch
+}
+
+// under puts step before the path of each mismatch but the first few, which were known.
+func (d *decoder) under(known int, step plan.Step) {
+	for i := known; i < len(d.wrong); i++ {
+		d.wrong[i].Path = slices.Insert(d.wrong[i].Path, 0, step)
+	}
+}
+
+var quantityType = reflect.TypeFor[resource.Quantity]()
+
+// decodeQuantity looks at each string in the message, since Unmarshal parses each.
+func (p *value) decodeQuantity(d *decoder, message []byte, v reflect.Value) bool {
+	for it, rest, ok := next(message); ok; it, rest, ok = next(rest) {
+		if err := plan.CheckNumber(it.bytes); err != nil {
+			d.wrong = append(d.wrong, plan.Mismatch{Node: p.Node, Err: err})
+			return true
+		}
+	}
+	return v.Addr().Interface().(unmarshaler).Unmarshal(message) == nil
+}
+
+func (m *Message) decode(d *decoder, b []byte, v reflect.Value) bool {
 	for len(b) > 0 {
 		it, rest, ok := next(b)
 		if !ok {
@@ -89,7 +118,9 @@ func (m *Message) decode(d *plan.Decoder, b []byte, v reflect.Value) bool {
 		if f := m.byNumber[it.number]; f.inline != nil {
 			ok = f.inline.decode(d, it.bytes, v)
 		} else if len(it.bytes) > 0 || it.varint != 0 || !f.value.staysZero() {
+			known := len(d.wrong)
 			ok = f.value.decode(d, it, rest, v.FieldByIndex(f.index))
+			d.under(known, plan.Member(f.name))
 		}
 		if !ok {
 			return false
@@ -104,7 +135,7 @@ func (p *value) staysZero() bool {
 }
 
 // decode stores it in v. rest is what follows it in its message.
-func (p *value) decode(d *plan.Decoder, it item, rest []byte, v reflect.Value) bool {
+func (p *value) decode(d *decoder, it item, rest []byte, v reflect.Value) bool {
 	switch p.Kind {
 	case plan.Pointer:
 		if !v.CanSet() {
@@ -118,7 +149,10 @@ func (p *value) decode(d *plan.Decoder, it item, rest []byte, v reflect.Value) b
 			v.Grow(1 + repeats(it.number, rest))
 		}
 		v.SetLen(n + 1)
-		return p.elem.decode(d, it, nil, v.Index(n))
+		known := len(d.wrong)
+		ok := p.elem.decode(d, it, nil, v.Index(n))
+		d.under(known, plan.Step{Index: n})
+		return ok
 	case plan.Int:
 		v.SetInt(int64(it.varint))
 		return !it.isBytes
@@ -134,6 +168,9 @@ func (p *value) decode(d *plan.Decoder, it item, rest []byte, v reflect.Value) b
 	case plan.Map:
 		return it.isBytes && p.decodeEntry(d, it.bytes, v)
 	default:
+		if p.Type == quantityType {
+			return it.isBytes && p.decodeQuantity(d, it.bytes, v)
+		}
 		return it.isBytes && v.Addr().Interface().(unmarshaler).Unmarshal(it.bytes) == nil
 	}
 	return it.isBytes
@@ -147,7 +184,7 @@ func repeats(number protowire.Number, b []byte) (n int) {
 	return n
 }
 
-func (p *value) decodeEntry(d *plan.Decoder, entry []byte, v reflect.Value) bool {
+func (p *value) decodeEntry(d *decoder, entry []byte, v reflect.Value) bool {
 	key, it, ok := pairOf(entry)
 	if !ok {
 		return false
@@ -161,18 +198,20 @@ func (p *value) decodeEntry(d *plan.Decoder, entry []byte, v reflect.Value) bool
 	}
 	name, elem := reflect.New(p.Type.Key()).Elem(), reflect.New(p.Elem.Type).Elem()
 	name.SetString(text(d, key.bytes))
+	known := len(d.wrong)
 	if it.number == 0 && p.elem.Kind == plan.Bytes {
 		elem.SetBytes([]byte{}) // as the server's own decoder reads an absent value
 	} else if it.number != 0 && !p.elem.decode(d, it, nil, elem) {
 		return false
 	}
+	d.under(known, plan.Member(name.String()))
 	v.SetMapIndex(name, elem)
 	return true
 }
 
 // text replaces each byte that is not UTF-8, as writing JSON does. That also
 // keeps a stand-in's mark out of real objects.
-func text(d *plan.Decoder, b []byte) string {
+func text(d *decoder, b []byte) string {
 	if !utf8.Valid(b) {
 		return string(bytes.Runes(b))
 	}
