@@ -31,7 +31,8 @@ type Selector struct {
 }
 
 // Matches reports whether the selector picks an object with these labels. A
-// selector that is missing, empty or invalid picks nothing.
+// selector that is missing, empty or invalid picks nothing. For the few kinds
+// whose empty selector picks everything, see informerfactory's Lease.Selecting.
 func (s Selector) Matches(set map[string]string) bool {
 	if len(s.MatchLabels) == 0 && len(s.MatchExpressions) == 0 {
 		return false
@@ -41,11 +42,15 @@ func (s Selector) Matches(set map[string]string) bool {
 }
 
 // UnmarshalJSON implements json.Unmarshaler. It refuses a mixture of the shapes.
+// Only null gives the zero Selector: {} gives an empty MatchLabels.
 func (s *Selector) UnmarshalJSON(data []byte) error {
 	*s = Selector{}
 	strict := json.NewDecoder(bytes.NewReader(data))
 	strict.DisallowUnknownFields()
 	if strict.Decode(&s.LabelSelector) == nil {
+		if s.MatchLabels == nil && s.MatchExpressions == nil && string(bytes.TrimSpace(data)) != "null" {
+			s.MatchLabels = map[string]string{}
+		}
 		return nil
 	}
 	*s = Selector{Flat: true}

@@ -19,11 +19,14 @@ import (
 const selectorIndex = "duckwatch/selector"
 
 // Selecting returns the objects whose spec.selector picks target, within
-// target's namespace: the Services of a Pod, for example. A missing, empty or
-// invalid selector picks nothing.
+// target's namespace: the Services of a Pod, for example. A missing or invalid
+// selector picks nothing. An empty one picks everything for a PodDisruptionBudget
+// or a built-in workload, and nothing for any other kind: a Service's means that,
+// and a custom kind's could mean either.
 //
 // T may hold its selector in any type. duck.Selectable reads both the flat map
-// and the LabelSelector. As with List, the error is a 422 if malformed objects
+// and the LabelSelector. A metav1.LabelSelector must be a pointer, or an empty one
+// reads as missing. As with List, the error is a 422 if malformed objects
 // in the namespace had to be left out.
 func (l *Lease[T]) Selecting(target metav1.Object) ([]T, error) {
 	namespace := target.GetNamespace()
@@ -52,7 +55,7 @@ func (l *Lease[T]) Selecting(target metav1.Object) ([]T, error) {
 				return nil, err
 			}
 			found = append(found, slices.DeleteFunc(candidates, func(obj any) bool {
-				return !i.isStandIn(obj) && !selectorOf(obj.(duck.Object)).Matches(target.GetLabels())
+				return !i.isStandIn(obj) && !picks(obj.(duck.Object), target.GetLabels())
 			})...)
 		}
 		return found, nil
@@ -65,7 +68,7 @@ func selectorKeys(item any) []string {
 	case len(s.MatchLabels) > 0:
 		name := slices.Min(slices.Collect(maps.Keys(s.MatchLabels)))
 		return []string{selectorKey(obj.GetNamespace(), name, s.MatchLabels[name])}
-	case len(s.MatchExpressions) > 0 || duck.IsStandIn(obj):
+	case len(s.MatchExpressions) > 0 || picksAll(obj, s) || duck.IsStandIn(obj):
 		return []string{obj.GetNamespace()}
 	}
 	return nil
@@ -75,13 +78,35 @@ func selectorKey(namespace, name, value string) string {
 	return namespace + "/" + name + "=" + value
 }
 
+func picks(obj duck.Object, labels map[string]string) bool {
+	s := selectorOf(obj)
+	return s.Matches(labels) || picksAll(obj, s)
+}
+
+// picksAll reports whether s is there but empty, in a kind where that picks everything.
+func picksAll(obj duck.Object, s duck.Selector) bool {
+	if len(s.MatchLabels)+len(s.MatchExpressions) > 0 || (s.MatchLabels == nil && s.MatchExpressions == nil) {
+		return false
+	}
+	gv := obj.GetObjectKind().GroupVersionKind().GroupVersion()
+	return gv.Group == "apps" || gv.Group == "batch" || (gv.Group == "policy" && gv.Version != "v1beta1")
+}
+
 // selectorOf goes through JSON, which every type of selector has in common.
 func selectorOf(obj duck.Object) (s duck.Selector) {
 	field, _ := selectorField(obj)
 	if own, ok := field.(duck.Selector); ok {
 		return own
 	}
+	if field == nil || reflect.ValueOf(field).IsZero() {
+		return duck.Selector{}
+	}
 	if raw, err := json.Marshal(field); err != nil || s.UnmarshalJSON(raw) != nil {
+		return duck.Selector{}
+	}
+	// A struct that reads only one half cannot know that the whole is empty.
+	if n := plan.Of(reflect.Indirect(reflect.ValueOf(field)).Type()); n.Kind == plan.Struct &&
+		(n.Field("matchLabels") == nil || n.Field("matchExpressions") == nil) && len(s.MatchLabels)+len(s.MatchExpressions) == 0 {
 		return duck.Selector{}
 	}
 	return s
