@@ -122,6 +122,10 @@ func TestCheckSchema(t *testing.T) {
 			"spec.host! conforms; spec.port! clashes; spec.routes cannot tell; spec.tls cannot tell"},
 		{"pruning resumes in a declared member", `x-kubernetes-preserve-unknown-fields: true, properties: {routes: {type: array, items: {type: object}}}`, duck.FitUnknown, false,
 			"spec.host! cannot tell; spec.port! cannot tell; spec.routes[].host would be pruned; spec.tls cannot tell"},
+		{"additionalProperties: true keeps one level", `additionalProperties: true`, duck.FitUnknown, false,
+			"spec.host! cannot tell; spec.port! cannot tell; spec.routes[] would be pruned; spec.tls cannot tell"},
+		{"even where unknown fields are preserved", `x-kubernetes-preserve-unknown-fields: true, additionalProperties: true`, duck.FitUnknown, false,
+			"spec.host! cannot tell; spec.port! cannot tell; spec.routes[] would be pruned; spec.tls cannot tell"},
 		{"a map of strings", `additionalProperties: {type: string}`, duck.FitClashes, false,
 			"spec.host! conforms; spec.port! clashes; spec.routes clashes; spec.tls clashes"},
 	} {

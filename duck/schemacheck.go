@@ -14,7 +14,7 @@ type Fit string
 // The fits, from best to worst.
 const (
 	FitConforms Fit = "conforms"
-	FitUnknown  Fit = "cannot tell"     // the schema preserves unknown fields there
+	FitUnknown  Fit = "cannot tell"     // the schema allows any value there
 	FitPruned   Fit = "would be pruned" // the server drops what is written there
 	FitClashes  Fit = "clashes"         // the schema allows a type that the duck cannot read
 )
@@ -134,17 +134,22 @@ type spot struct {
 	// the server keeps what is written.
 	schema    *apiextensionsv1.JSONSchemaProps
 	preserved bool
+	// hollow marks what additionalProperties: true keeps: any value, but no
+	// member of an object in it.
+	hollow bool
 	// embedded marks a whole object, whose type and metadata are always kept.
 	embedded bool
 }
 
 func (at spot) step(name string) spot {
-	next := spot{want: at.want.step(name), preserved: at.preserved}
+	next := spot{want: at.want.step(name), preserved: at.preserved, hollow: at.hollow && name == eachItem}
 	if s := at.schema; s != nil {
 		open := at.preserved || (s.XPreserveUnknownFields != nil && *s.XPreserveUnknownFields)
 		next.schema = declared(s, name)
 		if next.schema == nil {
-			next.preserved = open || (s.AdditionalProperties != nil && s.AdditionalProperties.Allows)
+			// The server puts additionalProperties before x-kubernetes-preserve-unknown-fields.
+			next.hollow = s.AdditionalProperties != nil && s.AdditionalProperties.Allows && name != eachItem
+			next.preserved = open && !next.hollow
 		} else {
 			// A list hands preservation on to its items; an object's declared members start afresh.
 			next.preserved, next.embedded = open && name == eachItem, next.schema.XEmbeddedResource
@@ -164,6 +169,10 @@ func (at spot) judge(p path) Finding {
 		types = typesOf(at.schema)
 	}
 	switch {
+	case at.hollow && readsOnlyObjects(at.want):
+		f.Fit, f.Found = FitPruned, "additionalProperties: true, which keeps no members"
+	case at.hollow:
+		f.Fit, f.Found = FitUnknown, "any value"
 	case at.schema == nil && !at.preserved:
 		f.Fit, f.Found = FitPruned, "no such field"
 	case types == nil:
@@ -199,7 +208,8 @@ func (at spot) survey(p path, findings map[string]Finding) {
 		if at.isImplicit(name) || readsAnything(next.want) {
 			continue
 		}
-		if f := next.judge(below); f.Fit != FitConforms || len(next.want.steps()) == 0 {
+		f := next.judge(below)
+		if mayHideWorse := next.hollow && !f.Fit.Fails(); (f.Fit != FitConforms && !mayHideWorse) || len(next.want.steps()) == 0 {
 			findings[f.Path] = f
 			continue
 		}
@@ -212,6 +222,10 @@ func readsAnything(w want) bool {
 	return w.accepts("array") && w.accepts("boolean") && w.accepts("object") && len(w.steps()) == 0
 }
 
+func readsOnlyObjects(w want) bool {
+	return w.accepts("object") && !slices.ContainsFunc([]string{"array", "boolean", "integer", "string"}, w.accepts)
+}
+
 // preservingEverywhere returns the schema as it acts in a CRD that has pruning turned off.
 func preservingEverywhere(s *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.JSONSchemaProps {
 	out := *s
@@ -219,6 +233,11 @@ func preservingEverywhere(s *apiextensionsv1.JSONSchemaProps) *apiextensionsv1.J
 	out.Properties = make(map[string]apiextensionsv1.JSONSchemaProps, len(s.Properties))
 	for name, property := range s.Properties {
 		out.Properties[name] = *preservingEverywhere(&property)
+	}
+	if more := s.AdditionalProperties; more != nil && more.Schema != nil {
+		out.AdditionalProperties = &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true, Schema: preservingEverywhere(more.Schema)}
+	} else {
+		out.AdditionalProperties = nil
 	}
 	if items := declared(s, eachItem); items != nil {
 		out.Items = &apiextensionsv1.JSONSchemaPropsOrArray{Schema: preservingEverywhere(items)}
