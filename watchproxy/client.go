@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	metascheme "k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
@@ -14,6 +15,8 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+
+	"github.com/duckwatch/duckwatch/internal/backoff"
 )
 
 // Client is a dynamic.Interface that also lets a [Source], and so every
@@ -25,6 +28,8 @@ import (
 type Client struct {
 	streams rest.Interface
 	dynamic dynamic.Interface
+	// kinds has the Kind of each resource that is read as metadata only.
+	kinds *sync.Map
 }
 
 var _ dynamic.Interface = (*Client)(nil)
@@ -48,7 +53,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("create client: %w", err)
 	}
-	return &Client{streams: streams, dynamic: dynamic.New(forDynamic)}, nil
+	return &Client{streams: streams, dynamic: dynamic.New(forDynamic), kinds: &sync.Map{}}, nil
 }
 
 // Resource implements dynamic.Interface.
@@ -73,19 +78,24 @@ func (c *Client) open(ctx context.Context, s *Source, opts metav1.ListOptions, a
 	}
 	path = append(path, s.Resource.Resource)
 
+	retries, delay := maxRetries, retryDelay
+	if s.FailFast {
+		retries, delay = 1, 0 // for an idle connection that had died unnoticed
+	}
 	for attempt := 0; ; attempt++ {
 		request := c.streams.Get().AbsPath(path...).SetHeader("Accept", accept).
 			SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+		if s.FailFast {
+			request.MaxRetries(0)
+		}
 		if opts.Watch && attempt == 0 {
 			request.Throttle(nil) // client-go does not rate-limit watches
 		}
 		body, err := request.Stream(ctx)
-		if err == nil || ctx.Err() != nil || attempt == maxRetries || !isBrokenConnection(err, opts.Watch) {
+		if err == nil || ctx.Err() != nil || attempt == retries || !isBrokenConnection(err, opts.Watch) {
 			return body, err
 		}
-		select {
-		case <-time.After(retryDelay):
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, delay, nil) {
 			return nil, fmt.Errorf("%w, after %w", ctx.Err(), err)
 		}
 	}

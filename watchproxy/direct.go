@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/duckwatch/duckwatch/duck"
 )
 
 // A server may always answer in plain JSON.
@@ -28,16 +30,15 @@ func (s *Source) listDirect(ctx context.Context, client *Client, opts metav1.Lis
 		list, _, err := s.fetchList(ctx, client, opts, acceptJSON)
 		return list, err
 	}
-	gvk, err := s.realKind(ctx, client, opts)
-	if err != nil {
-		return nil, err
-	}
 	list, _, err := s.fetchList(ctx, client, opts, acceptMetadataList)
 	if err != nil {
 		return nil, err
 	}
+	restore := s.kindRestorer(ctx, client, opts, opts.Continue == "")
 	for _, item := range list.Items {
-		item.GetObjectKind().SetGroupVersionKind(gvk)
+		if err := restore(item); err != nil {
+			return nil, err
+		}
 	}
 	return list, nil
 }
@@ -74,7 +75,7 @@ func (s *Source) fetchList(ctx context.Context, client *Client, opts metav1.List
 	}
 	// Reading to the end, a few bytes away, lets the connection be used again.
 	_, _ = io.CopyN(io.Discard, r, 512)
-	gvk := s.itemKind(listKind)
+	gvk := s.kindInList(listKind)
 	fillKinds(list.Items, gvk)
 	return list, gvk, nil
 }
@@ -109,23 +110,19 @@ func (r response) events(body io.Reader) func() (Event, error) {
 }
 
 func (s *Source) watchDirect(ctx context.Context, client *Client, opts metav1.ListOptions) (*Stream, error) {
-	accept := acceptJSON
-	var gvk schema.GroupVersionKind
+	ctx, cancel := context.WithCancel(ctx)
+	isList := opts.SendInitialEvents != nil && *opts.SendInitialEvents
+	accept, restore := acceptJSON, func(duck.Object) error { return nil }
 	if s.wantsOnlyMetadata() {
-		var err error
-		if gvk, err = s.realKind(ctx, client, opts); err != nil {
-			return nil, err
-		}
-		accept = acceptMetadataWatch
+		accept, restore = acceptMetadataWatch, s.kindRestorer(ctx, client, opts, isList)
 	}
 	opts.Watch = true
-	ctx, cancel := context.WithCancel(ctx)
 	r, err := s.request(ctx, client, opts, accept)
 	if err != nil {
 		cancel()
 		return nil, err
 	}
-	paced := &pacedReader{Reader: r, pacing: opts.SendInitialEvents != nil && *opts.SendInitialEvents}
+	paced := &pacedReader{Reader: r, pacing: isList}
 	var next func() (Event, error)
 	return &Stream{
 		next: func() (Event, error) {
@@ -134,8 +131,8 @@ func (s *Source) watchDirect(ctx context.Context, client *Client, opts metav1.Li
 			}
 			event, err := next()
 			paced.pacing = paced.pacing && event.Type == watch.Added
-			if err == nil && gvk.Kind != "" && event.Type != watch.Bookmark {
-				event.Object.GetObjectKind().SetGroupVersionKind(gvk)
+			if err == nil && event.Type != watch.Bookmark {
+				err = restore(event.Object)
 			}
 			return event, err
 		},
@@ -178,12 +175,4 @@ func (r *pacedReader) Read(p []byte) (int, error) {
 func (s *Source) wantsOnlyMetadata() bool {
 	_, ok := s.Shape.New().(*metav1.PartialObjectMetadata)
 	return ok
-}
-
-// realKind learns the kind that metadata-only responses replace with their own.
-// Unlike discovery, a list is never behind a new CRD and needs no more access.
-func (s *Source) realKind(ctx context.Context, client *Client, opts metav1.ListOptions) (schema.GroupVersionKind, error) {
-	// The field selector stays, because access may be granted for one name only.
-	_, gvk, err := s.fetchList(ctx, client, metav1.ListOptions{Limit: 1, FieldSelector: opts.FieldSelector}, acceptJSON)
-	return gvk, err
 }

@@ -44,7 +44,7 @@ func (s *Source) listDynamic(ctx context.Context, opts metav1.ListOptions) (*Lis
 	for i := range page.Items {
 		list.Items[i] = c.fromMap(page.Items[i].Object)
 	}
-	fillKinds(list.Items, s.itemKind(page.GetKind()))
+	fillKinds(list.Items, s.kindInList(page.GetKind()))
 	return list, nil
 }
 

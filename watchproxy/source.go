@@ -29,7 +29,7 @@ type Source struct {
 	// Namespace limits the Source to one namespace. The default is all of them.
 	Namespace string
 	// Shape is the duck. For metav1.PartialObjectMetadata, a *Client has the
-	// server send only metadata, after one list of one item to learn the kind.
+	// server send only metadata, and one whole object to learn the kind from.
 	Shape duck.Shape
 	// Full, if set, makes stubs of the objects whose labels it does not match
 	// (see duck.IsStub). That saves memory here, and no work on the server.
@@ -37,6 +37,9 @@ type Source struct {
 	// KeepManagedFields keeps metadata.managedFields, which is often half of an
 	// object. By default it is passed over here; the server still sends it.
 	KeepManagedFields bool
+	// FailFast is for a caller with a backoff of its own. A *Client then returns
+	// a refusal at once, where client-go obeys Retry-After ten times in silence.
+	FailFast bool
 }
 
 // A List is one page of a collection.
@@ -124,9 +127,4 @@ func (s *Source) validate() error {
 		}
 	}
 	return checkShape(s.Shape)
-}
-
-// itemKind gives the kind of the items in a list of kind listKind.
-func (s *Source) itemKind(listKind string) schema.GroupVersionKind {
-	return s.Resource.GroupVersion().WithKind(strings.TrimSuffix(listKind, "List"))
 }
