@@ -5,7 +5,6 @@ package manifest
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,21 +14,14 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/duckwatch/duckwatch/internal/plan"
 )
 
-// MaxSize is the most that one file may hold, with its YAML aliases expanded.
-// Nesting is limited to 10,000 levels by the decoders.
-const MaxSize = 64 << 20
-
-var errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB; split it", MaxSize>>20)
-
 // Decode returns the objects in r, with Lists flattened and empty documents
 // passed over. A document that is not an object adds to the error, and the
-// others are still returned. After a syntax error, none are.
+// others are still returned. After a syntax error, or past a limit on the
+// whole file, none are.
 func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 	documents, err := Documents(r)
 	if err != nil {
@@ -41,6 +33,9 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 			document = map[string]any{"kind": "List", "items": items}
 		}
 		c.add(document, fmt.Sprintf("document %d", i+1))
+	}
+	if len(c.objects) > maxObjects {
+		return nil, errTooManyObjects
 	}
 	return c.objects, errors.Join(c.errs...)
 }
@@ -59,76 +54,22 @@ func Documents(r io.Reader) ([]any, error) {
 		return nil, errors.New("it is not text in UTF-8, or in UTF-16 with a byte-order mark; save it as UTF-8")
 	}
 
-	var jsonErr error
-	if bare := withoutCommentLines(data); utilyaml.IsJSONBuffer(bare) {
-		documents, err := decodeAll(json.NewDecoder(bytes.NewReader(bare)))
-		if err == nil {
-			return documents, nil
-		}
-		jsonErr = locate(bare, err)
+	bare := asJSON(data)
+	if bare == nil {
+		return decodeYAML(data)
 	}
-	documents, err := decodeYAML(data)
-	if err != nil {
-		return nil, cmp.Or(jsonErr, err)
+	documents, err := decodeJSON(bare)
+	if !errors.Is(err, errNotJSON) {
+		return documents, err
 	}
-	return documents, nil
-}
-
-// withoutCommentLines empties the lines that start with # or //, which JSON cannot have.
-func withoutCommentLines(data []byte) []byte {
-	bare := make([]byte, 0, len(data))
-	for line := range bytes.Lines(data) {
-		if text := bytes.TrimSpace(line); bytes.HasPrefix(text, []byte("#")) || bytes.HasPrefix(text, []byte("//")) {
-			line = []byte("\n")
-		}
-		bare = append(bare, line...)
+	// YAML may start with a bracket too.
+	if documents, err = decodeYAML(data); err == nil {
+		return documents, nil
 	}
-	return bare
-}
-
-type decoder interface{ Decode(into any) error }
-
-func decodeAll(d decoder) ([]any, error) {
-	var documents []any
-	for {
-		var raw json.RawMessage
-		var document any
-		err := d.Decode(&raw)
-		if errors.Is(err, io.EOF) {
-			return documents, nil
-		}
-		if err == nil && len(raw) > 0 {
-			var repeated []error
-			repeated, err = kjson.UnmarshalStrict(raw, &document, kjson.DisallowDuplicateFields)
-			err = cmp.Or(append(repeated, err)...)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if document != nil {
-			documents = append(documents, document)
-		}
+	if _, ok := errors.AsType[limitError](err); ok {
+		return nil, errors.Join(syntaxError(bare), err) // either may be what stands in the way
 	}
-}
-
-// locate adds the line to a JSON error.
-func locate(data []byte, err error) error {
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		// A stream decoder counts its offset loosely, so find the value that fails and parse it alone.
-		d := json.NewDecoder(bytes.NewReader(data))
-		for d.Decode(new(json.RawMessage)) == nil {
-			continue
-		}
-		at := d.InputOffset()
-		if alone, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data[at:], new(json.RawMessage))); ok {
-			at += max(alone.Offset-1, 0)
-		}
-		return fmt.Errorf("json: line %d: %w", 1+bytes.Count(data[:at], []byte("\n")), syntax)
-	}
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return errors.New("json: it ends in the middle of an object")
-	}
-	return fmt.Errorf("json: %w", err)
+	return nil, cmp.Or(syntaxError(bare), err)
 }
 
 // maxErrors bounds what is said of a file that is something else altogether.
@@ -160,14 +101,22 @@ func (c *collector) add(document any, where string) {
 	case obj.GetKind() == "":
 		c.fail("%s has no kind, so it is not a Kubernetes object", where)
 	case !strings.HasSuffix(obj.GetKind(), "List") || (!hasItems && obj.GetKind() != "List"):
+		if countValues(content) > maxValues {
+			c.fail("%s has more than the limit of %d values for one object", where, maxValues)
+			return
+		}
 		c.objects = append(c.objects, obj)
 	case !isList && items != nil:
 		c.fail("the items of %s are %s, not a list", where, plan.Describe(items))
 	default:
 		where, _, _ = strings.Cut(where, ",") // of nested Lists, the innermost gives the item's number
 		for i, item := range list {
+			m, ok := item.(map[string]any)
+			if !ok && len(c.errs) > maxErrors {
+				continue // there may be millions, and nothing more will be said
+			}
 			// The items of a built-in kind's list leave out their type.
-			if m, ok := item.(map[string]any); ok && m["kind"] == nil && obj.GetKind() != "List" {
+			if ok && m["kind"] == nil && obj.GetKind() != "List" {
 				m["apiVersion"], m["kind"] = obj.GetAPIVersion(), strings.TrimSuffix(obj.GetKind(), "List")
 			}
 			c.add(item, fmt.Sprintf("%s, item %d", where, i+1))

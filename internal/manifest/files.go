@@ -7,6 +7,8 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"runtime/metrics"
 	"slices"
 	"strings"
 
@@ -27,7 +29,8 @@ type File struct {
 }
 
 // Files reads each path in turn: a file, a folder or [Stdin]. It enters the
-// folders within a folder only if recursive is set.
+// folders within a folder only if recursive is set. It is for commands: a large
+// file lowers the memory limit of the whole process.
 func Files(paths []string, stdin io.Reader, recursive bool) iter.Seq[File] {
 	return func(yield func(File) bool) {
 		for _, path := range paths {
@@ -67,7 +70,25 @@ func expand(path string, recursive bool) ([]string, error) {
 	return names, errors.Join(errs...)
 }
 
+// softLimit is more than a file within the limits can keep alive, and less than
+// the twice as much that Go would let garbage add up to.
+const softLimit = 800 << 20
+
+// collectEarly holds the process to softLimit. The function that it returns
+// lifts that again, unless the heap has grown to need it.
+func collectEarly() (lift func()) {
+	before := debug.SetMemoryLimit(-1)
+	debug.SetMemoryLimit(min(before, softLimit))
+	return func() {
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		if metrics.Read(live); live[0].Value.Uint64() < softLimit/8 {
+			debug.SetMemoryLimit(before)
+		}
+	}
+}
+
 func read(name string, stdin io.Reader) File {
+	defer collectEarly()()
 	if name == Stdin {
 		objects, err := Decode(stdin)
 		return File{Name: "stdin", Objects: objects, Err: err}
