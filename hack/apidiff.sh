@@ -7,6 +7,10 @@ cd "$(dirname "$0")/.."
 base=${1:?give the commit to compare with, as in: make apidiff BASE=v0.1.0}
 module=$(go list -m)
 
+if ! git cat-file -e "$base^{commit}" 2>/dev/null && [ "$(git rev-parse --is-shallow-repository)" = true ]; then
+  git fetch --quiet --unshallow
+fi
+
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/base"
