@@ -76,6 +76,8 @@ type Discovery struct {
 	// BySchema takes in each custom kind whose schema declares the duck's
 	// required paths (see [SchemaReport.Declared]).
 	BySchema bool
+	// WithStatus takes in every listable kind that has a status.
+	WithStatus bool
 }
 
 // A KindRef names a kind by its Kind or by its plural Resource. Without a

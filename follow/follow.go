@@ -1,196 +1,170 @@
-// Package follow keeps a live cache of one duck across all of its kinds, as
-// CRDs come and go. A kind that cannot be read is retried, and harms no other.
 package follow
 
 import (
-	"cmp"
 	"context"
-	"maps"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/watch"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
-// Options says what to follow. Factory, Finder and Duck are required.
+// A Flock is a live cache of one duck across its kinds, with one lease for each.
+// It is safe for concurrent use.
 //
-// The callbacks are called one at a time, from the Follower's goroutines. They
-// may call Kinds and Problems, but not Stop. Events queue up behind a slow one.
-type Options struct {
-	Factory *informerfactory.Factory
-	Finder  *kinds.Finder
-	Duck    *duck.Definition
-	// Select picks what to follow from each survey. The default is [KindsOf] the Duck.
-	Select func(*kinds.Survey) Selection
-	// Scope applies to each kind. Its Namespaces do not limit a cluster-scoped one.
-	Scope informerfactory.Scope
-
-	// OnEvent gets an addition for every object, and then each change. When a
-	// kind goes away, it gets a deletion for each object that is left.
-	OnEvent func(Event)
-	// OnKind is told when a kind's State, or the reason for its error, changes.
-	// Synced follows its last Initial event.
-	OnKind func(KindState)
-	// OnProblems is told when what [Follower.Problems] returns has changed.
-	OnProblems func([]error)
-}
-
-// A Target is a kind or, with a Name, one object of it.
-type Target struct {
-	kinds.Kind
-	Name string
-}
-
-// String gives the Target as it is written on a command line.
-func (t Target) String() string {
-	if t.Name == "" {
-		return t.Kind.String()
-	}
-	return t.Kind.String() + "/" + t.Name
-}
-
-// key leaves out how the kind was found, which may change while it is followed.
-func (t Target) key() Target {
-	t.Via = ""
-	return t
-}
-
-// A Selection is what to follow, and why that may not be everything. A kind
-// that is already followed stays so while a *kinds.Gap in Problems covers it.
-type Selection struct {
-	Targets  []Target
-	Problems []error
-}
-
-// KindsOf selects every kind that implements d.
-func KindsOf(d *duck.Definition) func(*kinds.Survey) Selection {
-	return func(survey *kinds.Survey) Selection { return SelectionOf(survey.KindsOf(d)) }
-}
-
-// SelectionOf selects all that was found.
-func SelectionOf(found kinds.Found) Selection {
-	var s Selection
-	for _, kind := range found.Kinds {
-		s.Targets = append(s.Targets, Target{Kind: kind})
-	}
-	for _, gap := range found.Gaps {
-		s.Problems = append(s.Problems, gap)
-	}
-	return s
-}
-
-// An Event is one change. Its objects are shared, and may be stand-ins.
-type Event struct {
-	Target Target
-	// Type is watch.Added, watch.Modified or watch.Deleted.
-	Type watch.EventType
-	// Object is the new state or, for Deleted, the last. Old is set for Modified.
-	Object, Old duck.Object
-	// Initial marks the objects that were there when the kind was first read.
-	Initial bool
-}
-
-// A State says how far a kind's events can be trusted.
-type State string
-
-// The states.
-const (
-	Syncing State = "syncing" // being read for the first time
-	Synced  State = "synced"  // following the server
-	Stale   State = "stale"   // read once, but the watch is lost; retrying
-	Failed  State = "failed"  // never read; retrying
-	Missing State = "missing" // the server no longer serves it, so it has no objects
-	Removed State = "removed" // no longer followed; only OnKind sees this
-)
-
-// KindState is the State of one Target. Err is set for Stale, Failed and Missing.
-type KindState struct {
-	Target
-	State State
-	Err   error
-}
-
-// A Follower holds one lease for each Target. It is safe for concurrent use.
-type Follower struct {
-	Options
+// The objects that it yields are shared: copy before changing.
+type Flock[T duck.Object] struct {
+	factory *informerfactory.Factory
+	duck    *duck.Definition
+	scope   informerfactory.Scope
+	options
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-	slots   chan struct{} // bounds the first reads under way
-	synced  chan struct{}
 
-	callbacks sync.Mutex // taken before mu
-
-	mu       sync.Mutex
-	members  map[Target]*member
-	problems []error
-	surveyed bool
+	mu            sync.Mutex
+	roster        *roster
+	subscriptions map[*Subscription]struct{} // nil once stopped
 }
 
-// Start begins to follow, until ctx ends or Stop is called. It does not block.
-func Start(ctx context.Context, opts Options) *Follower {
-	if opts.Select == nil {
-		opts.Select = KindsOf(opts.Duck)
-	}
-	f := &Follower{
-		Options: opts, members: map[Target]*member{},
-		slots: make(chan struct{}, parallelSyncs), synced: make(chan struct{}),
-	}
-	ctx, f.cancel = context.WithCancel(ctx)
-	f.running.Go(func() { f.followKinds(ctx) })
-	return f
+// A roster is what a Flock follows after one survey. It never changes.
+type roster struct {
+	members []member // in order
+	gaps    []error
 }
 
-// Stop releases every lease. No callback runs after it returns.
-func (f *Follower) Stop() {
+type member struct {
+	Target
+	lease *informerfactory.Lease[duck.Object]
+}
+
+// An Option changes what [Start] follows, or how it waits.
+type Option func(*options)
+
+type options struct {
+	noWait bool
+	pick   func(*kinds.Survey) Selection
+}
+
+// NoWait has Start return at once.
+func NoWait() Option { return func(o *options) { o.noWait = true } }
+
+// Select has pick choose what to follow from each survey, in place of every kind
+// that implements the duck.
+func Select(pick func(*kinds.Survey) Selection) Option { return func(o *options) { o.pick = pick } }
+
+// Start follows every kind that implements d, until [Flock.Stop]. T is d's Type,
+// or duck.Object for a duck that is chosen at run time. scope applies to each
+// kind, though its Namespaces do not limit one that is cluster-scoped.
+//
+// It returns once the Coverage has Settled. A kind or a survey that fails is no
+// error here: it is retried, and [Flock.Kinds] tells. ctx bounds only this call.
+func Start[T duck.Object](ctx context.Context, factory *informerfactory.Factory, finder *kinds.Finder, d *duck.Definition, scope informerfactory.Scope, opts ...Option) (*Flock[T], error) {
+	if _, ok := d.New().(T); !ok {
+		return nil, fmt.Errorf("follow %s: its objects are %T, not %T", d, d.New(), *new(T))
+	}
+	f := &Flock[T]{factory: factory, duck: d, scope: scope, roster: &roster{gaps: []error{errNoSurvey}}, subscriptions: map[*Subscription]struct{}{}}
+	for _, opt := range opts {
+		opt(&f.options)
+	}
+	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	f.cancel = cancel
+	f.running.Go(func() { f.followKinds(life, finder) })
+	if f.noWait {
+		return f, nil
+	}
+	s, err := f.subscribe(nil, true)
+	if err == nil {
+		defer s.Cancel()
+		err = s.WaitForSync(ctx)
+	}
+	if err != nil {
+		err = errors.Join(fmt.Errorf("follow %s: %w", d, err), f.Kinds().Err())
+		f.Stop()
+		return nil, err
+	}
+	return f, nil
+}
+
+// Stop cancels the subscriptions and releases every lease. It waits for running
+// handlers, so a handler must not call it. Further calls do nothing.
+func (f *Flock[T]) Stop() {
 	f.cancel()
+	f.mu.Lock()
+	last, subscriptions := f.roster, f.subscriptions
+	f.roster, f.subscriptions = &roster{gaps: []error{f.errStopped()}}, nil
+	f.mu.Unlock()
+	for s := range subscriptions {
+		s.Cancel()
+	}
 	f.running.Wait()
-}
-
-// Synced is closed once the first survey has ended, well or badly, and none of
-// its kinds is still Syncing. The callbacks have been told by then.
-func (f *Follower) Synced() <-chan struct{} { return f.synced }
-
-// Kinds returns the state of each Target, ordered by group, resource and name.
-func (f *Follower) Kinds() []KindState {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	states := make([]KindState, 0, len(f.members))
-	for m := range maps.Values(f.members) {
-		states = append(states, m.state)
+	for _, m := range last.members {
+		m.lease.Release()
 	}
-	slices.SortFunc(states, func(a, b KindState) int {
-		return cmp.Or(kinds.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
-	})
-	return states
 }
 
-// Problems returns why there may be more kinds than Kinds has: the failure of
-// the last survey, or the Problems of its Selection.
-func (f *Follower) Problems() []error {
+func (f *Flock[T]) errStopped() error {
+	return fmt.Errorf("follow %s: %w", f.duck, informerfactory.ErrStopped)
+}
+
+func (f *Flock[T]) current() *roster {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.problems
+	return f.roster
 }
 
-// noteProgress closes f.synced if the time has come. The caller holds f.callbacks.
-func (f *Follower) noteProgress() {
-	select {
-	case <-f.synced:
-		return
-	default:
+// Kinds returns each kind with the state of its cache, and whether there may be
+// more. A handler may be behind that, and has an Event's Coverage to go by.
+func (f *Flock[T]) Kinds() Coverage {
+	r := f.current()
+	c := Coverage{Gaps: r.gaps}
+	for _, m := range r.members {
+		c.Kinds = append(c.Kinds, KindSync{m.Target, m.lease.Sync()})
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, m := range f.members {
-		if m.state.State == Syncing {
-			return
+	return c
+}
+
+// An Item is one object, and the kind that it was read as.
+type Item[T duck.Object] struct {
+	Kind   kinds.Kind
+	Object T
+}
+
+// List returns the objects in a namespace whose labels match, kind by kind. An
+// empty namespace means all that the Flock covers, cluster-scoped objects
+// included, and a nil selector all labels.
+//
+// If some were left out, it returns the others along with an error that has each
+// cause: a gap, a kind that has not been read, or a malformed object
+// (apierrors.IsInvalid). As on a lease, a Stale kind gives what it holds.
+func (f *Flock[T]) List(namespace string, selector labels.Selector) ([]Item[T], error) {
+	r := f.current()
+	var items []Item[T]
+	errs := slices.Clone(r.gaps)
+	for _, m := range r.members {
+		if namespace != metav1.NamespaceAll && !m.Namespaced {
+			continue
+		}
+		objects, err := m.lease.List(namespace, selector)
+		switch {
+		case errors.Is(err, informerfactory.ErrStopped) && f.current() != r:
+			return f.List(namespace, selector) // the kind was dropped just now
+		case errors.Is(err, informerfactory.ErrOutOfScope):
+			return nil, err
+		case apierrors.IsInvalid(err): // first, as that function sees only the first Status
+			errs = slices.Insert(errs, 0, err)
+		case !errors.Is(err, informerfactory.ErrNotServed):
+			errs = append(errs, err)
+		}
+		for _, obj := range objects {
+			items = append(items, Item[T]{m.Kind, obj.(T)})
 		}
 	}
-	if f.surveyed {
-		close(f.synced)
-	}
+	return items, errors.Join(errs...)
 }

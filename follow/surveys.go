@@ -4,144 +4,129 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/internal/backoff"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
-// Discovery and the published schemas trail a CRD, so after a change the pause
-// between surveys starts short and doubles. The longest pause is also how soon
-// a kind is noticed without the right to watch CRDs, or in an aggregated API.
-const (
-	shortestPause = 250 * time.Millisecond
-	longestPause  = 10 * time.Second
-	// firstSurveyAge lets a survey that the caller has just made serve as the first.
-	firstSurveyAge = 2 * time.Second
-)
-
-func (f *Follower) followKinds(ctx context.Context) {
-	changed := make(chan struct{}, 1)
-	f.running.Go(func() { f.watchCRDs(ctx, changed) })
-
-	since, pause := time.Now().Add(-firstSurveyAge), shortestPause
-	for {
-		survey, err := f.Finder.SurveySince(ctx, since)
-		if ctx.Err() != nil {
-			return
-		}
-		if err != nil {
-			f.setProblems([]error{err})
-		} else {
-			f.reconcile(ctx, f.Select(survey))
-		}
-
-		// Sleeping the shortest pause in any case gathers a burst of changes.
-		since = time.Now()
-		if !sleep(ctx, shortestPause) {
-			return
-		}
-		select {
-		case <-changed:
-			since, pause = time.Now(), shortestPause
-		case <-time.After(pause):
-			pause = min(2*pause, longestPause)
-		case <-ctx.Done():
-			return
-		}
-	}
+// A Selection is what to follow, and why that may not be everything. A kind
+// that is already followed stays so while a *kinds.Gap in Gaps covers it.
+type Selection struct {
+	Targets []Target
+	Gaps    []error
 }
 
-// watchCRDs signals each change to a CRD. Followers of one Factory share the informer.
-func (f *Follower) watchCRDs(ctx context.Context, changed chan<- struct{}) {
-	signal := func(informerfactory.Event[*metav1.PartialObjectMetadata]) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
+// SelectionOf selects all that was found.
+func SelectionOf(found kinds.Found) Selection {
+	s := Selection{Gaps: found.Gaps}
+	for _, kind := range found.Kinds {
+		s.Targets = append(s.Targets, Target{Kind: kind})
 	}
-	for {
-		lease, err := informerfactory.Acquire[*metav1.PartialObjectMetadata](ctx, f.Factory, kinds.CRDs, informerfactory.Scope{})
-		if err == nil {
-			if _, err = lease.Subscribe(signal); err == nil {
-				<-ctx.Done()
-			}
-			lease.Release()
-		}
-		// The timed surveys go on meanwhile, so a failure here needs no report.
-		if !sleep(ctx, time.Minute) {
-			return
-		}
-	}
+	return s
 }
 
-func (f *Follower) reconcile(ctx context.Context, selection Selection) {
-	wanted := map[Target]bool{}
-	for _, target := range selection.Targets {
-		wanted[target.key()] = true
-	}
-	var added []*member
-	f.mu.Lock()
-	members := maps.Clone(f.members)
-	for _, target := range selection.Targets {
-		m := f.members[target.key()]
-		if m == nil {
-			m = newMember(ctx, target)
-			f.members[target.key()], added = m, append(added, m)
-		}
-		m.state.Via = target.Via
-	}
-	f.mu.Unlock()
-
-	// At a change of version, the new one is listed as Syncing throughout, and
-	// starts only after the old one's objects are deleted.
-	for key, m := range members {
-		if !wanted[key] && (!selection.hides(key) || selection.hasOtherVersion(key)) {
-			f.remove(m)
-		}
-	}
-	for _, m := range added {
-		f.setState(m, Syncing, nil)
-		f.running.Go(func() { f.run(m) })
-	}
-	f.setProblems(selection.Problems)
-}
-
-// hides reports whether target may be absent only because its group could not be looked at.
-func (s Selection) hides(target Target) bool {
-	return slices.ContainsFunc(s.Problems, func(err error) bool {
+// keeps reports whether target may be absent only because its group could not be looked at.
+func (s Selection) keeps(target Target) bool {
+	isSameResource := func(t Target) bool { return t.Resource.GroupResource() == target.Resource.GroupResource() }
+	return !slices.ContainsFunc(s.Targets, isSameResource) && slices.ContainsFunc(s.Gaps, func(err error) bool {
 		gap, ok := errors.AsType[*kinds.Gap](err)
 		return ok && gap.Covers(target.Kind)
 	})
 }
 
-func (s Selection) hasOtherVersion(target Target) bool {
-	return slices.ContainsFunc(s.Targets, func(t Target) bool { return t.Resource.GroupResource() == target.Resource.GroupResource() })
+type crd = *metav1.PartialObjectMetadata
+
+func (f *Flock[T]) followKinds(ctx context.Context, finder *kinds.Finder) {
+	changed := make(chan struct{}, 1)
+	options, pick := kinds.WatchOptions{Changed: changed}, f.pick
+	if pick == nil {
+		options.Duck = f.duck
+		pick = func(s *kinds.Survey) Selection { return SelectionOf(s.KindsOf(f.duck)) }
+	}
+	// Flocks of one Factory share this. Without it the timed surveys still go on,
+	// so its trouble needs no report.
+	if crds, err := informerfactory.Acquire[crd](ctx, f.factory, kinds.CRDs, informerfactory.Scope{}, informerfactory.NoWait()); err == nil {
+		defer crds.Release()
+		_, _ = crds.Subscribe(func(informerfactory.Event[crd]) { backoff.Wake(changed) }) // fails only if stopped
+		options.CRDs = func() ([]crd, bool) {
+			if crds.Err() != nil {
+				return nil, false
+			}
+			all, err := crds.List(metav1.NamespaceAll, nil)
+			return all, err == nil
+		}
+	}
+	finder.Watch(ctx, options, func(s *kinds.Survey) time.Duration {
+		f.adopt(ctx, pick(s))
+		return 0
+	})
 }
 
-func (f *Follower) setProblems(problems []error) {
-	f.callbacks.Lock()
-	defer f.callbacks.Unlock()
+// adopt makes selection the roster.
+func (f *Flock[T]) adopt(ctx context.Context, selection Selection) {
 	f.mu.Lock()
-	same := fmt.Sprint(f.problems) == fmt.Sprint(problems)
-	f.problems, f.surveyed = problems, true
-	f.mu.Unlock()
-	if !same && f.OnProblems != nil {
-		f.OnProblems(problems)
+	defer f.mu.Unlock()
+	if f.subscriptions == nil {
+		return
 	}
-	f.noteProgress()
+	last, next := f.roster, &roster{gaps: slices.Clone(selection.Gaps)}
+	held := map[Target]member{}
+	for _, m := range last.members {
+		held[m.key()] = m
+	}
+	taken := map[Target]bool{}
+	for _, target := range selection.Targets {
+		if taken[target.key()] {
+			continue
+		}
+		taken[target.key()] = true
+		m, err := held[target.key()], error(nil)
+		if m.Target = target; m.lease == nil {
+			m.lease, err = informerfactory.AcquireShape(ctx, f.factory, f.duck, target.Resource, f.scopeOf(target), informerfactory.NoWait(), informerfactory.ForKind(target.Kind))
+		}
+		if err != nil {
+			next.gaps = append(next.gaps, err)
+		} else {
+			next.members = append(next.members, m)
+		}
+	}
+	var dropped []member
+	for key, m := range held {
+		switch {
+		case taken[key]:
+		case selection.keeps(m.Target):
+			next.members = append(next.members, m)
+		default:
+			dropped = append(dropped, m)
+		}
+	}
+	slices.SortFunc(next.members, func(a, b member) int { return compareTargets(a.Target, b.Target) })
+	if slices.Equal(last.members, next.members) && fmt.Sprint(last.gaps) == fmt.Sprint(next.gaps) {
+		return
+	}
+	f.roster = next
+	for s := range f.subscriptions {
+		backoff.Wake(s.rosterChanged)
+	}
+	for _, m := range dropped {
+		m.lease.Release()
+	}
 }
 
-// sleep returns false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
+func (f *Flock[T]) scopeOf(target Target) informerfactory.Scope {
+	scope := f.scope
+	if target.Name != "" {
+		named := fields.OneTermEqualSelector(metav1.ObjectNameField, target.Name)
+		if scope.Fields != nil && !scope.Fields.Empty() {
+			named = fields.AndSelectors(named, scope.Fields)
+		}
+		scope.Fields = named
 	}
+	return scope
 }

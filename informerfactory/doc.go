@@ -13,11 +13,13 @@
 // Status. Handlers and index functions see stand-ins like any other object;
 // listers never return one.
 //
-// # Failures
+// # Sync state
 //
-// Until an informer has synced and has had a watch accepted, a failure stops it
-// and is returned to whoever waits for it. After that it keeps retrying: a 404
-// empties the cache ([ErrNotServed]), and anything else keeps it ([ErrStale]).
+// Each cache has one [Sync], from which its errors and metrics derive. It is
+// [Synced] only on evidence, and only once the store has it all. No failure stops
+// an informer that someone holds: it keeps its objects and retries, and empties
+// only when the API server itself says that the resource is gone.
+// [Lease.SubscribeWithSync] delivers the state in order with the objects.
 //
 // A duck is only part of an object, so never send a cached one back in an
 // update. Patch instead.

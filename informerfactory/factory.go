@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -11,20 +12,21 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/kinds"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
 // Options configures a Factory. The zero value is ready.
 type Options struct {
 	// Logger receives one line for each malformed version of an object, and one
-	// for each change in an informer's health. The default is zap.L().
+	// for each change in an informer's Sync. The default is zap.L().
 	Logger *zap.Logger
 	// KeepManagedFields keeps metadata.managedFields, which is often half of an
 	// object. By default it is dropped here; the server still sends it.
 	KeepManagedFields bool
-	// SilenceTimeout is how long a watch may send nothing before it is opened
-	// again, and how long a list may take at first. The default is 90 seconds,
-	// as servers send a bookmark each minute.
+	// SilenceTimeout is how long a cache stays Synced without a sign of life from
+	// its watch, and how long a request may go unanswered. Each watch is renewed
+	// after two thirds of it. The default is 90 seconds.
 	SilenceTimeout time.Duration
 }
 
@@ -53,15 +55,37 @@ func (f *Factory) States() []State { return statesOf(f.pool.all()) }
 // included, so a handler must not call it. Leases then give [ErrStopped].
 func (f *Factory) Close() { f.pool.close() }
 
-// An AcquireOption changes how [Acquire] waits.
+// An AcquireOption changes how [Acquire] waits, or how its cache is kept.
 type AcquireOption func(*acquireOptions)
 
-type acquireOptions struct{ mayBeMissing bool }
+type acquireOptions struct {
+	tolerance         tolerance
+	poll              time.Duration
+	ignoresNamespaces bool
+}
 
 // AllowMissing lets Acquire succeed when the resource is not served. The lease
 // gives [ErrNotServed] until the CRD arrives, and fills within 15 seconds of that.
 func AllowMissing() AcquireOption {
-	return func(o *acquireOptions) { o.mayBeMissing = true }
+	return func(o *acquireOptions) { o.tolerance = max(o.tolerance, mayBeMissing) }
+}
+
+// NoWait has Acquire return at once, with a lease that heals itself through any
+// trouble: a missing CRD, a 403, an outage. Until it has synced, reads give
+// [ErrNotSynced] or the failure. Follow it with [Lease.SubscribeWithSync].
+func NoWait() AcquireOption {
+	return func(o *acquireOptions) { o.tolerance = mayBeAnything }
+}
+
+// ForKind suits the lease to what discovery says of its resource. A kind without
+// namespaces ignores those of the Scope. One that cannot be watched is listed
+// every ten seconds, and is Synced while those lists succeed.
+func ForKind(kind kinds.Kind) AcquireOption {
+	return func(o *acquireOptions) {
+		if o.ignoresNamespaces = !kind.Namespaced; !kind.Watchable {
+			o.poll = 10 * time.Second
+		}
+	}
 }
 
 // Acquire returns a lease on a cache of resource, seen as the duck T: a pointer
@@ -70,8 +94,10 @@ func AllowMissing() AcquireOption {
 // metadata.
 //
 // It returns once every namespace has synced and has had a watch accepted.
-// Until then any failure but 410 and 429 is returned, naming each namespace
-// that failed. ctx bounds only this call: if it ends, syncing goes on for a
+// Until then a failure is returned, naming each namespace that failed. A 410 or
+// a 429 is waited out, for at most SilenceTimeout.
+//
+// ctx bounds only this call: if it ends, syncing goes on for a
 // minute so that a retry finds the cache ready.
 func Acquire[T duck.Object](ctx context.Context, f *Factory, resource schema.GroupVersionResource, scope Scope, opts ...AcquireOption) (*Lease[T], error) {
 	var example T
@@ -88,53 +114,41 @@ func acquire[T duck.Object](ctx context.Context, f *Factory, shape duck.Shape, r
 	for _, opt := range opts {
 		opt(&options)
 	}
+	if options.ignoresNamespaces {
+		scope.Namespaces = nil
+	}
 	s := spec{
 		source: watchproxy.Source{
 			Client: f.client, Resource: resource, Shape: shape,
 			Full: scope.Full, KeepManagedFields: f.options.KeepManagedFields,
 		},
 		labels: scope.Labels, fields: scope.Fields,
-		silence: f.options.SilenceTimeout, logger: f.options.Logger,
+		poll: options.poll, silence: f.options.SilenceTimeout, logger: f.options.Logger,
 	}
-	informers, err := f.claimAll(ctx, s, scope.namespaces(), options)
-	if err != nil {
-		giveUp := f.pool.release
-		if ctx.Err() != nil {
-			giveUp = f.pool.abandon
+	// All start before any is waited for.
+	var informers []*informer
+	var errs []error
+	for _, s.source.Namespace = range scope.namespaces() {
+		i, err := f.pool.claim(context.Background(), s)
+		if err != nil {
+			errs = append(errs, err)
+			break
 		}
+		informers = append(informers, i)
+	}
+	if errs == nil {
+		errs = make([]error, len(informers))
+		var waiting sync.WaitGroup
+		for n, i := range informers {
+			waiting.Go(func() { errs[n] = i.wait(ctx, options.tolerance) })
+		}
+		waiting.Wait()
+	}
+	if err := errors.Join(errs...); err != nil {
 		for _, i := range informers {
-			giveUp(i)
+			f.pool.giveUp(ctx, i)
 		}
 		return nil, err
 	}
 	return newLease[T](&f.pool, informers), nil
-}
-
-// claimAll returns the informers that it claimed, even with an error. It starts
-// them all before it waits for any.
-func (f *Factory) claimAll(ctx context.Context, s spec, namespaces []string, options acquireOptions) ([]*informer, error) {
-	var informers []*informer
-	for _, s.source.Namespace = range namespaces {
-		i, err := f.pool.claim(context.Background(), s, options.mayBeMissing)
-		if err != nil {
-			return informers, err
-		}
-		informers = append(informers, i)
-	}
-	errs := make([]error, len(informers))
-	for n, i := range informers {
-		err := i.wait(ctx)
-		if options.mayBeMissing && errors.Is(err, ErrNotServed) && i.ctx.Err() != nil {
-			// This claim came just as a stricter caller's informer was failing.
-			again, claimErr := f.pool.claim(context.Background(), i.spec, true)
-			if err = claimErr; err == nil {
-				f.pool.release(i)
-				informers[n], err = again, again.wait(ctx)
-			}
-		} else if err == nil && !options.mayBeMissing {
-			err = i.listWatch.confirmServed(ctx)
-		}
-		errs[n] = err
-	}
-	return informers, errors.Join(errs...)
 }

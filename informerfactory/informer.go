@@ -2,7 +2,6 @@ package informerfactory
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -10,40 +9,38 @@ import (
 
 	"github.com/go-logr/logr"
 	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/backoff"
 )
 
 // failureIndex holds the stand-ins, all under this same word.
 const failureIndex = "duckwatch/malformed"
 
 // An informer is a client-go informer on one resource in one namespace, or in
-// all, together with its lifetime and health.
+// all, together with its lifetime and its Sync. No failure stops it: only the
+// end of its last claim does.
 type informer struct {
 	spec
-	log       *zap.Logger
-	shared    cache.SharedIndexInformer
-	listWatch *listWatch
-	health    health
-	failures  failureLog
+	log      *zap.Logger
+	shared   cache.SharedIndexInformer
+	pump     *pump
+	ledger   *ledger
+	failures failureLog
+	// retry cuts short the reader's pause.
+	retry chan struct{}
+	// handedOut is set once TypedInformerFactory has returned it, for good.
+	handedOut atomic.Bool
 
-	ctx    context.Context // ends, with the reason, when the informer stops
-	cancel context.CancelCauseFunc
-
-	// established is closed once a watch has been accepted. From then on no
-	// failure stops the informer.
-	established     chan struct{}
-	markEstablished func()
-	// mayBeMissing is set once anyone is content to wait for the CRD.
-	mayBeMissing atomic.Bool
+	ctx    context.Context
+	cancel context.CancelFunc
 
 	// mu orders stopping against changes to handlers and indexes. A stopping
 	// informer holds its handler lock until running handlers return, so a
 	// handler that removed itself then would deadlock.
 	mu      sync.Mutex
-	indexes map[string]string // where the function of each custom index is written
+	indexes map[string]*customIndex
 
 	// Guarded by the pool's lock.
 	claims int
@@ -52,21 +49,46 @@ type informer struct {
 
 func newInformer(parent context.Context, s spec) *informer {
 	log := s.logger.With(zap.Stringer("duck", s.source.Shape), zap.Stringer("resource", &s))
-	i := &informer{spec: s, log: log, established: make(chan struct{}), indexes: map[string]string{}}
-	i.markEstablished = sync.OnceFunc(func() { close(i.established) })
-	i.health.logger, i.failures.logger = log, log
-	// The reflector's own logs would repeat ours, once for every retry.
-	i.ctx, i.cancel = context.WithCancelCause(logr.NewContext(parent, logr.Discard()))
-	i.listWatch = newListWatch(i)
-	i.shared = cache.NewSharedIndexInformerWithOptions(i.listWatch, &box{}, cache.SharedIndexInformerOptions{
+	i := &informer{spec: s, log: log, ledger: newLedger(newsOf(&s, Syncing, nil)), retry: make(chan struct{}, 1), indexes: map[string]*customIndex{}}
+	i.failures.logger = log
+	i.ctx, i.cancel = context.WithCancel(parent)
+	i.pump = newPump(i.ctx)
+	i.shared = cache.NewSharedIndexInformerWithOptions(i.pump, &box{}, cache.SharedIndexInformerOptions{
 		ResyncPeriod:      s.resync,
 		ObjectDescription: s.String(),
 		Indexers:          cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc, failureIndex: indexFailure},
 	})
+	i.pump.store = i.shared.GetStore()
 	// These fail only on an informer that has started.
 	_ = i.shared.SetTransform(unbox)
 	_ = i.shared.SetWatchErrorHandlerWithContext(func(context.Context, *cache.Reflector, error) {})
+	_, _ = i.shared.AddEventHandlerWithResyncPeriod(cache.ResourceEventHandlerFuncs{DeleteFunc: i.meetMark}, 0)
 	return i
+}
+
+// run returns once the informer has stopped, and its handlers have returned.
+func (i *informer) run(slots slots) {
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	reading.Go(func() { newReader(i, slots).run(i.ctx) })
+	// Only the reflector is silenced. The requests keep klog for the server's warnings.
+	i.shared.RunWithContext(logr.NewContext(i.ctx, logr.Discard()))
+}
+
+func (i *informer) meetMark(obj any) {
+	m := markIn(obj)
+	if m == nil {
+		return
+	}
+	select {
+	case <-i.shared.HasSyncedChecker().Done(): // which trails the store by a moment
+	case <-i.ctx.Done():
+	}
+	if m.claim != nil {
+		i.ledger.confirm(m.claim)
+	} else {
+		close(m.reached)
+	}
 }
 
 func indexFailure(obj any) ([]string, error) {
@@ -76,44 +98,61 @@ func indexFailure(obj any) ([]string, error) {
 	return nil, nil
 }
 
-func (i *informer) stop(reason error) {
+func (i *informer) stop() {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.cancel(reason)
+	i.cancel()
 }
 
-// stopped returns why the informer has stopped, or nil.
-func (i *informer) stopped() error {
-	cause := context.Cause(i.ctx)
-	if errors.Is(cause, context.Canceled) {
-		return fmt.Errorf("%s: %w", &i.spec, ErrStopped)
+func (i *informer) errStopped() error { return fmt.Errorf("%s: %w", &i.spec, ErrStopped) }
+
+// news gives what holds for the store. One that has stopped follows nothing.
+func (i *informer) news() *news {
+	if i.ctx.Err() != nil {
+		return newsOf(&i.spec, Stale, i.errStopped())
 	}
-	return cause
+	return i.ledger.current.Load()
 }
 
-// wait returns once the store has synced and a watch has been accepted, even if
-// ctx has already ended by then.
-func (i *informer) wait(ctx context.Context) error {
-	if err := i.waitFor(ctx, i.shared.HasSyncedChecker().Done(), "the first list"); err != nil {
-		return err
-	}
-	return i.waitFor(ctx, i.established, "a watch")
-}
+// A tolerance is what a caller accepts in place of a cache that has synced.
+type tolerance int
 
-func (i *informer) waitFor(ctx context.Context, done <-chan struct{}, what string) error {
-	select {
-	case <-done:
-	case <-i.ctx.Done():
-	case <-ctx.Done():
+const (
+	mustBeServed  tolerance = iota // nothing
+	mayBeMissing                   // a resource that is missing
+	mayBeAnything                  // the caller does not wait
+)
+
+// wait returns nil once the store has synced, even if ctx has ended by then. Any
+// other answer rests on a request that ended after the call.
+func (i *informer) wait(ctx context.Context, t tolerance) error {
+	for isFresh := false; t != mayBeAnything; isFresh = true {
+		now := i.ledger.read()
+		switch phase := now.current.Phase; {
+		case i.ctx.Err() != nil:
+			return i.errStopped()
+		case phase == Synced, phase == Stale, phase == Missing && t == mayBeMissing, i.handedOut.Load():
+			return nil
+		case phase != Failed && phase != Missing:
+		case isFresh:
+			return now.current.cause
+		case now.latest == now.current:
+			backoff.Wake(i.retry)
+		}
+		if ctx.Err() != nil {
+			err := fmt.Errorf("waiting for the first list of %s: %w", &i.spec, context.Cause(ctx))
+			if cause := now.current.cause; cause != nil {
+				err = fmt.Errorf("%w; last failure: %w", err, cause)
+			}
+			return err
+		}
+		select {
+		case <-now.changed:
+		case <-i.ctx.Done():
+		case <-ctx.Done():
+		}
 	}
-	if err := i.stopped(); err != nil || isClosed(done) {
-		return err
-	}
-	err := fmt.Errorf("waiting for %s of %s: %w", what, &i.spec, context.Cause(ctx))
-	if last := i.health.current(); last != nil {
-		err = fmt.Errorf("%w; last failure: %w", err, last.cause)
-	}
-	return err
+	return nil
 }
 
 func isClosed(c <-chan struct{}) bool {
@@ -123,19 +162,4 @@ func isClosed(c <-chan struct{}) bool {
 	default:
 		return false
 	}
-}
-
-// A box carries a duck through the reflector, which wants a runtime.Object.
-// The store holds the duck itself.
-type box struct{ duck.Object }
-
-// DeepCopyObject shares the duck: no one writes to it while it is boxed.
-func (b *box) DeepCopyObject() runtime.Object { return &box{b.Object} }
-
-// unbox is idempotent, as a transform must be.
-func unbox(obj any) (any, error) {
-	if b, ok := obj.(*box); ok {
-		return b.Object, nil
-	}
-	return obj, nil
 }

@@ -2,7 +2,6 @@ package informerfactory
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,7 +65,8 @@ func newLease[T duck.Object](p *pool, informers []*informer) *Lease[T] {
 //
 // The error tells why there is none: apierrors.IsInvalid if it is malformed,
 // [ErrOutOfScope], [ErrStopped], or apierrors.IsNotFound, which comes with
-// [ErrNotServed] or [ErrStale] where the cache cannot vouch for it.
+// [ErrNotServed] or [ErrStale] where the cache cannot vouch for it. A cache
+// that is Syncing or Failed gives the Err of its [Sync] instead.
 func (l *Lease[T]) Get(ctx context.Context, namespace, name string) (T, error) {
 	var none T
 	i, err := l.informerFor(namespace)
@@ -144,23 +144,25 @@ func (l *Lease[T]) Failures() []T {
 	return standIns
 }
 
-// Err returns nil while the cache follows the server. Otherwise it gives
-// [ErrStale] or [ErrNotServed] with the cause in each namespace, or [ErrStopped].
-func (l *Lease[T]) Err() error {
-	var errs []error
-	for _, i := range l.informers {
+// Sync says how far the cache can be trusted now. It is that of the namespace
+// that fares worst, with the causes of all. A lease that has stopped is Stale.
+func (l *Lease[T]) Sync() Sync {
+	parts := make([]Sync, len(l.informers))
+	for n, i := range l.informers {
 		if err := l.live(i); err != nil {
-			return err
+			return Sync{Phase: Stale, Err: err}
 		}
-		if trouble := i.health.current(); trouble != nil {
-			errs = append(errs, trouble.err())
-		}
+		parts[n] = i.news().Sync
 	}
-	return errors.Join(errs...)
+	return combine(parts)
 }
 
+// Err returns nil while the cache follows the server. Otherwise it gives
+// [ErrStale] or [ErrNotServed] with the cause in each namespace, or [ErrStopped].
+func (l *Lease[T]) Err() error { return l.Sync().Err }
+
 // HasSynced reports whether the first list is in the cache, which is so for any
-// lease that Acquire returns. [Subscription.HasSynced] covers a handler too.
+// lease that Acquire has waited for. [Subscription.HasSynced] covers a handler too.
 func (l *Lease[T]) HasSynced() bool {
 	return !slices.ContainsFunc(l.informers, func(i *informer) bool { return !i.shared.HasSynced() })
 }
@@ -176,7 +178,7 @@ func (l *Lease[T]) Informer(namespace string) (cache.SharedIndexInformer, error)
 	if err != nil {
 		return nil, err
 	}
-	return i.shared, nil
+	return unmarked{i.shared}, nil
 }
 
 // Release cancels the lease's subscriptions, and stops each informer that no
@@ -211,7 +213,7 @@ func (l *Lease[T]) informerFor(namespace string) (*informer, error) {
 
 func (l *Lease[T]) live(i *informer) error {
 	if l.released.Load() || i.ctx.Err() != nil {
-		return fmt.Errorf("%s: %w", &i.spec, ErrStopped)
+		return i.errStopped()
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -179,4 +180,58 @@ func TestIndex(t *testing.T) {
 			t.Error("another function was accepted under the same name")
 		}
 	}
+}
+
+func byField(field func(*Addressed) string) func(*Addressed) []string {
+	return func(obj *Addressed) []string { return []string{field(obj)} }
+}
+
+func TestClosuresOfOneFunctionEachGetTheirOwnKeys(t *testing.T) {
+	lease := acquire[*Addressed](t, newFactory(t, shopClient()), scope{Namespaces: []string{"bank"}})
+	for n := range 12 { // more than get an index in the store
+		suffix := strconv.Itoa(n)
+		index, err := lease.Index("name", byField(func(obj *Addressed) string { return obj.Name + suffix }))
+		if err != nil {
+			t.Fatal(err)
+		}
+		own, err := index.List("vault" + suffix)
+		others, _ := index.List("vault" + strconv.Itoa(n-1))
+		if names(own) != "vault" || len(others) > 0 || err != nil {
+			t.Errorf("closure %d: %q by its own key and %q by another's, %v", n, names(own), names(others), err)
+		}
+	}
+}
+
+func TestALeaseThatDoesNotWaitHealsItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := shopClient()
+		failure := failOn(client, apierrors.NewForbidden(widgets.GroupResource(), "", errors.New("no role")))
+		lease := acquire[*Addressed](t, newFactory(t, client), scope{Namespaces: []string{"bank"}}, informerfactory.NoWait())
+		heard := make(chan string, 10)
+		_, err := lease.SubscribeWithSync(func(e informerfactory.Event[*Addressed]) {
+			if e.Type != informerfactory.SyncChanged {
+				heard <- e.Object.Name
+			} else if e.Sync.Phase != informerfactory.Syncing {
+				heard <- string(e.Sync.Phase)
+			}
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Hour)
+		if _, err := lease.Get(t.Context(), "bank", "vault"); !apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+			t.Errorf("Get without the right: %v", err)
+		}
+		for _, err := range []*apierrors.StatusError{apierrors.NewNotFound(widgets.GroupResource(), ""), nil} {
+			failure.Store(err)
+			time.Sleep(15 * time.Second)
+		}
+		var got []string
+		for len(heard) > 0 {
+			got = append(got, <-heard)
+		}
+		if want := "failed missing vault synced"; strings.Join(got, " ") != want {
+			t.Errorf("heard %q, want %q", got, want)
+		}
+	})
 }

@@ -12,12 +12,12 @@ import (
 
 // get returns a cached duck or stub, and never a stand-in.
 func (i *informer) get(namespace, name string) (any, error) {
-	trouble := i.health.current()
+	before := i.ledger.current.Load()
 	obj, found, err := i.shared.GetIndexer().GetByKey(cache.NewObjectName(namespace, name).String())
 	if err != nil {
 		return nil, err
 	}
-	if found && (trouble == nil || !trouble.notServed) {
+	if found {
 		if err := i.malformed(obj); err != nil {
 			return nil, err
 		}
@@ -26,15 +26,22 @@ func (i *informer) get(namespace, name string) (any, error) {
 	if err := i.covers(namespace, name); err != nil {
 		return nil, err
 	}
-	notFound := apierrors.NewNotFound(i.source.Resource.GroupResource(), name)
-	switch {
-	case trouble == nil:
-		return nil, notFound
-	case trouble.notServed:
-		return nil, fmt.Errorf("%w: %w", notFound, ErrNotServed)
+	// An absence is vouched for only by a claim that held throughout.
+	now := i.news()
+	if now != before && now.Phase.isClaim() {
+		return i.get(namespace, name)
 	}
-	// The cause goes in as text, so that the error's only Status is NotFound.
-	return nil, fmt.Errorf("%w, but %w: %s", notFound, ErrStale, trouble.cause.Error())
+	notFound := apierrors.NewNotFound(i.source.Resource.GroupResource(), name)
+	switch now.Phase {
+	case Synced:
+		return nil, notFound
+	case Missing:
+		return nil, fmt.Errorf("%w: %w", notFound, ErrNotServed)
+	case Stale:
+		// The cause goes in as text, so that the error's only Status is NotFound.
+		return nil, fmt.Errorf("%w, but %w: %s", notFound, ErrStale, now.cause.Error())
+	}
+	return nil, now.Err
 }
 
 // isStandIn spares the lookup where no object has ever been malformed.
@@ -50,15 +57,15 @@ func (i *informer) malformed(obj any) error {
 }
 
 // readable fails where a list would wrongly look empty: in a namespace out of
-// scope, or when the resource is gone. "" means all that the informer covers.
+// scope, or in a cache that is not filled. "" means all that the informer covers.
 func (i *informer) readable(namespace string) error {
 	if namespace != "" {
 		if err := i.covers(namespace, ""); err != nil {
 			return err
 		}
 	}
-	if trouble := i.health.current(); trouble != nil && trouble.notServed {
-		return trouble.cause
+	if now := i.ledger.current.Load(); now.Phase != Synced && now.Phase != Stale {
+		return now.Err
 	}
 	return nil
 }

@@ -17,13 +17,14 @@ const lingerTime = time.Minute
 type pool struct {
 	mu        sync.Mutex
 	informers map[key]*informer
+	slots     slots
 	closed    bool
 	running   sync.WaitGroup
 }
 
 // claim returns the informer for s, starting it under parent if there is none.
-// The claim lasts until release or abandon.
-func (p *pool) claim(parent context.Context, s spec, mayBeMissing bool) (*informer, error) {
+// The claim lasts until release or giveUp.
+func (p *pool) claim(parent context.Context, s spec) (*informer, error) {
 	if err := s.normalize(); err != nil {
 		return nil, fmt.Errorf("watch %s: %w", &s, err)
 	}
@@ -36,10 +37,7 @@ func (p *pool) claim(parent context.Context, s spec, mayBeMissing bool) (*inform
 	i := p.informers[k]
 	if i == nil || i.ctx.Err() != nil {
 		i = newInformer(parent, s)
-		defer p.start(k, i) // last, so that its first request sees mayBeMissing
-	}
-	if mayBeMissing {
-		i.mayBeMissing.Store(true)
+		p.start(k, i)
 	}
 	i.claims++
 	if i.linger != nil {
@@ -51,12 +49,11 @@ func (p *pool) claim(parent context.Context, s spec, mayBeMissing bool) (*inform
 
 func (p *pool) start(k key, i *informer) {
 	if p.informers == nil {
-		p.informers = map[key]*informer{}
+		p.informers, p.slots = map[key]*informer{}, make(slots, parallelLists)
 	}
 	p.informers[k] = i
 	p.running.Go(func() {
-		i.shared.RunWithContext(i.ctx)
-		i.listWatch.drain()
+		i.run(p.slots)
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.informers[k] == i {
@@ -68,17 +65,32 @@ func (p *pool) start(k key, i *informer) {
 	})
 }
 
+// spawn runs f in a goroutine that close waits for, unless the pool is closed.
+func (p *pool) spawn(f func()) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.closed {
+		p.running.Go(f)
+	}
+	return !p.closed
+}
+
 // release gives up a claim, and stops the informer with the last one.
 func (p *pool) release(i *informer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if i.claims--; i.claims == 0 {
-		i.stop(nil)
+		i.stop()
 	}
 }
 
-// abandon is release for a caller that ran out of time and may come back.
-func (p *pool) abandon(i *informer) {
+// giveUp is release for a caller whose wait has failed. If that is because ctx
+// has ended, the caller may come back.
+func (p *pool) giveUp(ctx context.Context, i *informer) {
+	if ctx.Err() == nil || i.news().Phase == Failed {
+		p.release(i)
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if i.claims--; i.claims > 0 || i.ctx.Err() != nil {
@@ -89,7 +101,7 @@ func (p *pool) abandon(i *informer) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if i.linger == timer { // else a claim came while this waited for the lock
-			i.stop(nil)
+			i.stop()
 		}
 	})
 	i.linger = timer
@@ -101,7 +113,7 @@ func (p *pool) close() {
 	p.closed = true
 	p.mu.Unlock()
 	for _, i := range p.all() {
-		i.stop(nil)
+		i.stop()
 	}
 	p.running.Wait()
 }

@@ -49,6 +49,7 @@ type spec struct {
 	labels  labels.Selector
 	fields  fields.Selector
 	resync  time.Duration
+	poll    time.Duration // between lists, for a resource that cannot be watched
 	silence time.Duration
 	logger  *zap.Logger
 }
@@ -62,6 +63,7 @@ func (s *spec) normalize() error {
 	if s.source.Shape == nil || !reflect.ValueOf(s.source.Shape).Comparable() {
 		return errors.New("the duck's Shape must be a comparable value")
 	}
+	s.source.FailFast = true
 	if s.labels == nil {
 		s.labels = labels.Everything()
 	}
@@ -86,12 +88,13 @@ type key struct {
 	shape                           duck.Shape
 	resource                        schema.GroupVersionResource
 	namespace, labels, fields, full string
+	poll                            time.Duration
 }
 
 func (s *spec) key() key {
 	k := key{
 		shape: s.source.Shape, resource: s.source.Resource, namespace: s.source.Namespace,
-		labels: s.labels.String(), fields: s.fields.String(),
+		labels: s.labels.String(), fields: s.fields.String(), poll: s.poll,
 	}
 	if s.source.Full != nil {
 		k.full = cmp.Or(s.source.Full.String(), "<nothing>")

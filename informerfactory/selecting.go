@@ -37,7 +37,7 @@ func (l *Lease[T]) Selecting(target metav1.Object) ([]T, error) {
 	if _, ok := selectorField(i.source.Shape.New()); !ok {
 		return nil, fmt.Errorf("%s has no spec.selector; use duck.Selectable", i.source.Shape)
 	}
-	if err := i.addIndex(selectorIndex, "", selectorKeys); err != nil {
+	if _, err := addIndex(i, selectorIndex, selectorKeys); err != nil {
 		return nil, err
 	}
 	keys := []string{namespace}

@@ -24,6 +24,8 @@ type State struct {
 	// Err is nil while the cache follows the server. Otherwise it wraps
 	// [ErrStale] or [ErrNotServed], and the cause.
 	Err error
+	// Sync says how far the cache can be trusted now. Its Err is the one above.
+	Sync Sync
 }
 
 func statesOf(informers []*informer) []State {
@@ -50,10 +52,8 @@ func (i *informer) state() State {
 		Namespace: k.namespace, Labels: k.labels, Fields: k.fields, Full: k.full,
 		Synced:  i.shared.HasSynced(),
 		Objects: len(i.shared.GetStore().ListKeys()), Malformed: len(malformed),
-		ConversionFailures: i.failures.count.Load(),
+		ConversionFailures: i.failures.count.Load(), Sync: i.news().Sync,
 	}
-	if trouble := i.health.current(); trouble != nil {
-		s.Err = trouble.err()
-	}
+	s.Err = s.Sync.Err
 	return s
 }

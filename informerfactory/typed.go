@@ -56,8 +56,10 @@ var _ kduck.InformerFactory = (*TypedInformerFactory)(nil)
 // All calls for one resource share an informer, which has the namespace index.
 //
 // Get returns once the store has synced and a watch has been accepted. Until
-// then any failure but 410 and 429 is returned, wrapped, and the next call starts
-// afresh. ctx bounds only this call: syncing goes on for a minute after the last
+// then a failure is returned, wrapped, and the next call starts afresh. A 410 or
+// a 429 is waited out, for at most SilenceTimeout.
+//
+// ctx bounds only this call: syncing goes on for a minute after the last
 // caller gives up, and a synced informer is returned even if ctx has ended. Once
 // returned, the informer runs until StopChannel closes, and outlives its CRD.
 //
@@ -79,18 +81,19 @@ func (f *TypedInformerFactory) Get(ctx context.Context, gvr schema.GroupVersionR
 		},
 		labels: f.LabelSelector, fields: f.FieldSelector,
 		resync: f.ResyncPeriod, silence: f.SilenceTimeout, logger: logger,
-	}, false)
+	})
 	if err != nil {
 		return nil, nil, err
 	}
 	if isClosed(f.StopChannel) {
-		i.stop(nil) // the informer's context learns of it only a moment later
+		i.stop() // the informer's context learns of it only a moment later
 	}
-	if err := i.wait(ctx); err != nil {
-		f.pool.abandon(i)
+	if err := i.wait(ctx, mustBeServed); err != nil {
+		f.pool.giveUp(ctx, i)
 		return nil, nil, err
 	}
-	return i.shared, genericLister{informer: i}, nil
+	i.handedOut.Store(true)
+	return unmarked{i.shared}, genericLister{informer: i}, nil
 }
 
 // States describes each running informer.

@@ -175,7 +175,7 @@ func TestStopChannelEndsAWaitingGet(t *testing.T) {
 		stop := make(chan struct{})
 		factory := typedFactory(t, client)
 		factory.StopChannel = stop
-		time.AfterFunc(time.Hour, func() { close(stop) })
+		time.AfterFunc(time.Minute, func() { close(stop) })
 		for range 2 {
 			if _, _, err := factory.Get(context.Background(), widgets); !errors.Is(err, informerfactory.ErrStopped) {
 				t.Errorf("Get() = %v, want ErrStopped", err)
@@ -184,20 +184,14 @@ func TestStopChannelEndsAWaitingGet(t *testing.T) {
 	})
 }
 
-func TestWatchThatClosesAtOnceResumesWithoutAList(t *testing.T) {
+func TestGetGivesUpOnAServerThatStaysBusy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := shopClient()
-		client.PrependWatchReactor("*", func(clienttesting.Action) (bool, watch.Interface, error) { return true, watch.NewEmptyWatch(), nil })
-		if _, _, err := typedFactory(t, client).Get(t.Context(), widgets); err != nil {
-			t.Fatal(err)
-		}
-		time.Sleep(9500 * time.Millisecond)
-		count := map[string]int{}
-		for _, action := range client.Actions() {
-			count[action.GetVerb()]++
-		}
-		if count["list"] != 1 || count["watch"] != 10 {
-			t.Errorf("requests: %v, want one list and a watch a second", count)
+		failOn(client, errBusy)
+		started := time.Now()
+		_, _, err := typedFactory(t, client).Get(context.Background(), widgets)
+		if waited := time.Since(started); !apierrors.IsTooManyRequests(err) || waited > 90*time.Second || waited < time.Minute {
+			t.Errorf("after %s: %v, want the 429 within the silence timeout", waited, err)
 		}
 	})
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
+	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,87 +20,120 @@ import (
 // CRDs is the resource of CustomResourceDefinitions.
 var CRDs = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
 
-const (
+// A paging is the size of the pages of a list, and the time for each.
+type paging struct {
+	size    int64
+	timeout time.Duration
+}
+
+var (
 	// A CRD can be a megabyte, so they are read a few at a time and not kept.
-	crdPageSize = 50
-	// Up to this many changed CRDs are read singly, and more by reading all.
-	fewChanges = 10
+	wholePages    = paging{50, time.Minute}
+	metadataPages = paging{1000, requestTimeout}
 )
+
+// Up to fewChanges changed CRDs are read singly, and more by reading all.
+const fewChanges = 10
 
 // crdFacts is all that is remembered of a CRD.
 type crdFacts struct {
 	uid        types.UID
 	generation int64
 	labels     labels.Set
-	fits       map[string]fits // by version
+	versions   map[string]schemaFacts
 }
 
-type fits map[*duck.Definition]fit
+// schemaFacts is all that is remembered of the schema of one version.
+type schemaFacts struct {
+	status fit
+	ducks  map[*duck.Definition]fit
+}
 
+// A fit says whether a schema declares some fields, or else allows any there.
 type fit struct{ declared, open bool }
 
 func fitOf(report duck.SchemaReport) fit {
 	return fit{declared: report.Declared, open: report.Fit == duck.FitUnknown}
 }
 
-// refreshCRDs replaces f.crds, which earlier surveys share. If it fails, what
-// was known stays known.
-func (f *Finder) refreshCRDs(ctx context.Context) error {
+func factsOfSchema(s *apiextensionsv1.JSONSchemaProps) schemaFacts {
+	_, declared := s.Properties["status"]
+	open := s.XPreserveUnknownFields != nil && *s.XPreserveUnknownFields
+	return schemaFacts{status: fit{declared: declared, open: open}, ducks: map[*duck.Definition]fit{}}
+}
+
+// readCRDs reads in full only those that have changed since known was made.
+func (f *Finder) readCRDs(ctx context.Context, known map[schema.GroupResource]crdFacts, cached func() ([]*metav1.PartialObjectMetadata, bool)) (map[schema.GroupResource]crdFacts, error) {
 	current := map[schema.GroupResource]crdFacts{}
 	var changed []string
-	if f.crds != nil {
-		err := eachCRD(ctx, f, "", func(crd *metav1.PartialObjectMetadata) {
-			resource := schema.ParseGroupResource(crd.Name)
-			if facts, ok := f.crds[resource]; ok && facts.uid == crd.UID && facts.generation == crd.Generation {
-				facts.labels = crd.Labels
-				current[resource] = facts
-			} else {
-				changed = append(changed, fields.OneTermEqualSelector(metav1.ObjectNameField, crd.Name).String())
-			}
-		})
-		if err != nil {
-			return err
+	compare := func(crd *metav1.PartialObjectMetadata) {
+		resource := schema.ParseGroupResource(crd.Name)
+		if facts, ok := known[resource]; ok && facts.uid == crd.UID && facts.generation >= crd.Generation {
+			facts.labels = crd.Labels
+			current[resource] = facts
+		} else {
+			changed = append(changed, fields.OneTermEqualSelector(metav1.ObjectNameField, crd.Name).String())
 		}
 	}
-	if f.crds == nil || len(changed) > fewChanges {
+	var all []*metav1.PartialObjectMetadata
+	var isCached bool
+	if cached != nil {
+		all, isCached = cached()
+	}
+	for _, crd := range all {
+		compare(crd)
+	}
+	if known != nil && !isCached {
+		if err := eachCRD(ctx, f, "", metadataPages, compare); err != nil {
+			return nil, err
+		}
+	}
+	if known == nil || len(changed) > fewChanges {
 		changed = []string{""}
 	}
 	for _, selector := range changed {
-		err := eachCRD(ctx, f, selector, func(crd *apiextensionsv1.CustomResourceDefinition) {
+		err := eachCRD(ctx, f, selector, wholePages, func(crd *apiextensionsv1.CustomResourceDefinition) {
 			current[schema.ParseGroupResource(crd.Name)] = f.factsOf(crd)
 		})
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
-	f.crds = current
-	return nil
+	return current, nil
 }
 
 func (f *Finder) factsOf(crd *apiextensionsv1.CustomResourceDefinition) crdFacts {
-	facts := crdFacts{uid: crd.UID, generation: crd.Generation, labels: maps.Clone(crd.Labels), fits: map[string]fits{}}
+	facts := crdFacts{uid: crd.UID, generation: crd.Generation, labels: maps.Clone(crd.Labels), versions: map[string]schemaFacts{}}
 	for _, version := range crd.Spec.Versions {
-		facts.fits[version.Name] = fits{}
+		s := &apiextensionsv1.JSONSchemaProps{XPreserveUnknownFields: new(true)}
+		if version.Schema != nil && version.Schema.OpenAPIV3Schema != nil {
+			s = version.Schema.OpenAPIV3Schema
+		}
+		facts.versions[version.Name] = factsOfSchema(s)
 	}
 	for _, d := range f.ducks {
 		for _, report := range d.CheckCRD(crd) {
-			facts.fits[report.Version][d] = fitOf(report)
+			facts.versions[report.Version].ducks[d] = fitOf(report)
 		}
 	}
 	return facts
 }
 
-func eachCRD[T duck.Object](ctx context.Context, f *Finder, fieldSelector string, visit func(T)) error {
+func eachCRD[T duck.Object](ctx context.Context, f *Finder, fieldSelector string, pages paging, visit func(T)) error {
 	var example T
 	source := watchproxy.Source{Client: f.client, Resource: CRDs, Shape: duck.ShapeOf(example)}
-	opts := metav1.ListOptions{FieldSelector: fieldSelector, Limit: crdPageSize}
+	opts := metav1.ListOptions{FieldSelector: fieldSelector, Limit: pages.size}
 	for {
-		page, err := source.List(ctx, opts)
+		pageCtx, cancel := withDeadline(ctx, pages.timeout)
+		page, err := source.List(pageCtx, opts)
+		cancel()
 		if err != nil {
 			return fmt.Errorf("list CRDs: %w", err)
 		}
-		for _, item := range slices.DeleteFunc(page.Items, func(obj duck.Object) bool { return duck.IsStandIn(obj) }) {
-			visit(item.(T))
+		for _, item := range page.Items {
+			if !duck.IsStandIn(item) {
+				visit(item.(T))
+			}
 		}
 		if opts.Continue = page.Continue; opts.Continue == "" {
 			return nil

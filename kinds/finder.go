@@ -1,121 +1,185 @@
-// Package kinds finds out which of a server's kinds implement a duck, and
-// resolves resource names as kubectl does.
-//
-// Discovery says what is served. CRDs supply labels and schemas, and for a user
-// who may not list them, the published OpenAPI documents supply the schemas.
 package kinds
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
+	"slices"
+	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
 	"github.com/duckwatch/duckwatch/duck"
-	"github.com/duckwatch/duckwatch/internal/bound"
+	"github.com/duckwatch/duckwatch/internal/backoff"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
-// discoveryTimeout bounds each discovery or OpenAPI request, so that an
-// aggregated API that hangs costs no more than one that fails.
-const discoveryTimeout = 15 * time.Second
-
-// A Finder surveys one server. It remembers what it has learned about each
-// schema, so surveys after the first are cheap. It is safe for concurrent use.
+// A Finder surveys one server, at most once a second however many ask. It
+// remembers what it has learned about each schema, so surveys after the first
+// are cheap. It is safe for concurrent use, and has nothing to close.
 type Finder struct {
-	config *rest.Config
-	http   *http.Client
+	discover func(context.Context) reading
+	// These are nil for a Finder that has only a discovery client.
+	server *server
 	client *watchproxy.Client
-	ducks  []*duck.Definition
 
-	turn      chan struct{} // held while surveying; guards what follows
-	last      *Survey
-	crds      map[schema.GroupResource]crdFacts
-	published map[string]publishedFacts // by URL, which holds a hash of the content
+	rest time.Duration // the least time from the start of one survey to the next
+	last atomic.Pointer[Survey]
+
+	turn  chan struct{} // held while surveying; guards ducks
+	ducks []*duck.Definition
 }
 
 // NewFinder returns a Finder whose surveys can answer for the given ducks.
-// With none, they only resolve names, which needs no more than discovery.
+// With none, they only find kinds by name, which needs no more than discovery.
 func NewFinder(config *rest.Config, ducks ...*duck.Definition) (*Finder, error) {
-	httpClient, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return nil, fmt.Errorf("create discovery client: %w", err)
-	}
 	client, err := watchproxy.NewClient(config)
 	if err != nil {
 		return nil, err
 	}
-	return &Finder{config: config, http: httpClient, client: client, ducks: ducks, turn: make(chan struct{}, 1)}, nil
+	server, err := newServer(config)
+	if err != nil {
+		return nil, err
+	}
+	f := newFinder(server.discover)
+	f.server, f.client, f.ducks = server, client, slices.Clone(ducks)
+	return f, nil
 }
 
-// Survey looks at the server now. It fails only if discovery as a whole does.
-func (f *Finder) Survey(ctx context.Context) (*Survey, error) {
-	return f.SurveySince(ctx, time.Now())
+// NewFinderForDiscovery returns a Finder that has only client to ask, and so
+// finds kinds by name alone. A call to client that outlasts its deadline is left
+// to end by itself.
+func NewFinderForDiscovery(client discovery.ServerResourcesInterface) *Finder {
+	return newFinder(func(ctx context.Context) reading { return discoverWith(ctx, client) })
 }
 
-// SurveySince returns a Survey that was begun after since, which lets callers
-// that react to the same change share one.
-func (f *Finder) SurveySince(ctx context.Context, since time.Time) (*Survey, error) {
+func newFinder(discover func(context.Context) reading) *Finder {
+	f := &Finder{discover: discover, turn: make(chan struct{}, 1), rest: backoff.Shortest}
+	f.last.Store(&Survey{})
+	return f
+}
+
+// Survey returns one that was begun at most maxAge ago, which lets callers share
+// it. It fails only if discovery as a whole does, or ctx ends.
+func (f *Finder) Survey(ctx context.Context, maxAge time.Duration) (*Survey, error) {
+	s, err := f.survey(ctx, time.Now().Add(-maxAge), WatchOptions{})
+	if err != nil {
+		return nil, err
+	}
+	if s.err != nil {
+		return nil, s.err
+	}
+	return s, nil
+}
+
+// Find is [Survey.Find] for a caller that will not ask again. It takes a kind
+// from a survey that is at most maxAge old, or from an older one while discovery
+// fails, but reports an absence only from one that began after the call.
+func (f *Finder) Find(ctx context.Context, ref duck.KindRef, maxAge time.Duration) (kind Kind, err error) {
+	called := time.Now()
+	for _, since := range []time.Time{called.Add(-maxAge), called} {
+		var s *Survey
+		if s, err = f.survey(ctx, since, WatchOptions{}); err != nil {
+			return kind, fmt.Errorf("find %s: %w", ref, err)
+		}
+		if kind, err = s.Find(ref); err == nil {
+			break
+		}
+	}
+	return kind, err
+}
+
+// WatchOptions tunes [Finder.Watch]. The zero value is ready.
+type WatchOptions struct {
+	// Duck, if set, is added to those that the Finder's surveys can answer for.
+	Duck *duck.Definition
+	// Changed brings the next survey forward whenever it yields.
+	Changed <-chan struct{}
+	// CRDs spares each survey a list of them, by giving the metadata of all from
+	// a cache. It returns false while that cache is not synced.
+	CRDs func() ([]*metav1.PartialObjectMetadata, bool)
+}
+
+// Watch calls visit with one survey after another, until ctx ends. While
+// discovery fails, the survey has what was known before, and gaps.
+//
+// visit returns how long its survey will do. If that is 0, the pauses grow from
+// one second to about ten, because discovery trails the CRDs that it describes.
+func (f *Finder) Watch(ctx context.Context, options WatchOptions, visit func(*Survey) time.Duration) {
+	var pauses backoff.Backoff
+	for since := time.Now().Add(-2 * backoff.Shortest); ; {
+		s, err := f.survey(ctx, since, options)
+		if err != nil {
+			return
+		}
+		pause := visit(s)
+		if pause <= 0 {
+			pause = pauses.After(nil)
+		}
+		select {
+		case <-options.Changed:
+			since, pauses = time.Now(), backoff.Backoff{}
+		case <-time.After(pause):
+			since = time.Now().Add(-pause / 2)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// survey returns one that was begun after since. It fails only if ctx ends.
+func (f *Finder) survey(ctx context.Context, since time.Time, options WatchOptions) (*Survey, error) {
+	d := options.Duck
+	if f.client == nil {
+		d = nil
+	}
+	willDo := func(s *Survey) bool {
+		return !s.begun.Before(since) && (d == nil || s.err != nil || slices.Contains(s.ducks, d))
+	}
+	if last := f.last.Load(); willDo(last) {
+		return last, nil
+	}
+	ended := func() error { return fmt.Errorf("waiting for discovery: %w", context.Cause(ctx)) }
 	select {
 	case f.turn <- struct{}{}:
 		defer func() { <-f.turn }()
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		return nil, ended()
 	}
-	if f.last != nil && f.last.begun.After(since) {
-		return f.last, nil
+	last := f.last.Load()
+	if willDo(last) {
+		return last, nil
 	}
-	s, err := f.discover(ctx)
-	if err != nil {
-		return nil, err
+	if d != nil && !slices.Contains(f.ducks, d) {
+		f.ducks = append(slices.Clip(f.ducks), d)
 	}
-	if len(f.ducks) > 0 {
-		s.crdErr = f.refreshCRDs(ctx)
-		s.crds = f.crds
-		s.published = f.refreshPublished(ctx, s)
+	if !backoff.Sleep(ctx, time.Until(last.begun.Add(f.rest)), nil) {
+		return nil, ended()
+	}
+	begun := time.Now()
+	s := newSurvey(f.discover(ctx), last)
+	if s.begun = begun; s.err == nil && len(f.ducks) > 0 {
+		f.readSchemas(ctx, s, last, options.CRDs)
 	}
 	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
+		return nil, ended()
 	}
-	f.last = s
+	f.last.Store(s)
 	return s, nil
 }
 
-func (f *Finder) discover(ctx context.Context) (*Survey, error) {
-	s := &Survey{begun: time.Now(), failed: map[string]error{}}
-	client, err := f.discoveryClient(ctx)
-	if err != nil {
-		return nil, err
+func (f *Finder) readSchemas(ctx context.Context, s, known *Survey, cached func() ([]*metav1.PartialObjectMetadata, bool)) {
+	if len(known.ducks) < len(f.ducks) {
+		known = &Survey{} // its facts say nothing of the new duck
 	}
-	groups, lists, err := client.ServerGroupsAndResources()
-	if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok {
-		for gv, cause := range partial.Groups {
-			s.failed[gv.Group] = cause
-		}
-	} else if err != nil {
-		return nil, fmt.Errorf("discover the server's resources: %w", err)
+	s.ducks = f.ducks
+	if s.crds, s.crdErr = f.readCRDs(ctx, known.crds, cached); s.crdErr != nil {
+		s.crds = known.crds
 	}
-	s.served = servedKinds(groups, lists)
-	return s, nil
-}
-
-// discoveryClient returns a client whose requests end with ctx. client-go's
-// discovery calls take no context.
-func (f *Finder) discoveryClient(ctx context.Context) (*discovery.DiscoveryClient, error) {
-	config := rest.CopyConfig(f.config)
-	if config.Timeout == 0 {
-		config.Timeout = discoveryTimeout
+	s.published = f.readPublished(ctx, s, known.published)
+	for i, k := range s.served {
+		s.served[i].HasStatus = k.StatusSubresource || s.schemaOf(k).status.declared
 	}
-	httpClient := *f.http
-	httpClient.Transport = bound.Transport(ctx, f.http.Transport)
-	client, err := discovery.NewDiscoveryClientForConfigAndClient(config, &httpClient)
-	if err != nil {
-		return nil, fmt.Errorf("create discovery client: %w", err)
-	}
-	return client, nil
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -29,23 +28,24 @@ func isBuiltIn(group string) bool {
 
 // publishedFacts is all that is remembered of one OpenAPI document.
 type publishedFacts struct {
-	fits map[string]fits // by Kind
-	err  error
+	url   string // which holds a hash of the content
+	kinds map[string]schemaFacts
+	err   error
 }
 
-// refreshPublished reads the schemas of the custom kinds that no CRD accounts for.
-func (f *Finder) refreshPublished(ctx context.Context, s *Survey) map[schema.GroupVersion]publishedFacts {
-	out := map[schema.GroupVersion]publishedFacts{}
+// readPublished reads the schemas of the custom kinds that no CRD accounts for.
+func (f *Finder) readPublished(ctx context.Context, s *Survey, known map[schema.GroupVersion]publishedFacts) map[schema.GroupVersion]publishedFacts {
+	var versions []schema.GroupVersion
 	for _, k := range s.served {
-		if _, isCRD := s.crds[k.Resource.GroupResource()]; !isCRD && !isBuiltIn(k.Resource.Group) && slices.Contains(k.api.Verbs, "list") {
-			out[k.Resource.GroupVersion()] = publishedFacts{}
+		_, isCRD := s.crds[k.Resource.GroupResource()]
+		if gv := k.Resource.GroupVersion(); !isCRD && !isBuiltIn(gv.Group) && k.isListable() && !slices.Contains(versions, gv) {
+			versions = append(versions, gv)
 		}
 	}
-	if len(out) == 0 || !slices.ContainsFunc(f.ducks, s.usesSchemas) {
+	if len(versions) == 0 || !slices.ContainsFunc(f.ducks, s.usesSchemas) {
 		return nil
 	}
 	documents, err := f.documents(ctx)
-	versions := slices.Collect(maps.Keys(out))
 	results := make([]publishedFacts, len(versions))
 	var group errgroup.Group
 	group.SetLimit(parallelDocuments)
@@ -53,35 +53,33 @@ func (f *Finder) refreshPublished(ctx context.Context, s *Survey) map[schema.Gro
 		group.Go(func() error {
 			results[i] = publishedFacts{err: err}
 			if err == nil {
-				results[i] = f.factsOfDocument(documents[documentPath(gv)])
+				results[i] = f.factsOfDocument(documents[documentPath(gv)], known[gv])
 			}
 			return nil
 		})
 	}
 	_ = group.Wait() // failures are in the results
 
-	f.published = map[string]publishedFacts{}
+	published := map[schema.GroupVersion]publishedFacts{}
 	for i, gv := range versions {
-		out[gv] = results[i]
-		if results[i].err == nil {
-			f.published[documents[documentPath(gv)].ServerRelativeURL()] = results[i]
-		}
+		published[gv] = results[i]
 	}
-	return out
+	return published
 }
 
-func (f *Finder) factsOfDocument(document openapi.GroupVersion) publishedFacts {
-	if document != nil && strings.Contains(document.ServerRelativeURL(), "hash=") {
-		if known, ok := f.published[document.ServerRelativeURL()]; ok {
-			return known
-		}
+func (f *Finder) factsOfDocument(document openapi.GroupVersion, known publishedFacts) publishedFacts {
+	if document != nil && document.ServerRelativeURL() == known.url && strings.Contains(known.url, "hash=") {
+		return known
 	}
 	schemas, err := schemasIn(document)
-	facts := publishedFacts{fits: map[string]fits{}, err: err}
+	if err != nil {
+		return publishedFacts{err: err}
+	}
+	facts := publishedFacts{url: document.ServerRelativeURL(), kinds: map[string]schemaFacts{}}
 	for kind, s := range schemas {
-		facts.fits[kind] = fits{}
+		facts.kinds[kind] = factsOfSchema(s)
 		for _, d := range f.ducks {
-			facts.fits[kind][d] = fitOf(d.CheckSchema(s))
+			facts.kinds[kind].ducks[d] = fitOf(d.CheckSchema(s))
 		}
 	}
 	return facts
@@ -103,7 +101,10 @@ func (f *Finder) Schema(ctx context.Context, kind Kind) (*apiextensionsv1.JSONSc
 var errNotPublished = errors.New("the server publishes no schema for it")
 
 func (f *Finder) documents(ctx context.Context) (map[string]openapi.GroupVersion, error) {
-	client, err := f.discoveryClient(ctx)
+	if f.server == nil {
+		return nil, errors.New("the Finder has only a discovery client")
+	}
+	client, err := f.server.client(ctx)
 	if err != nil {
 		return nil, err
 	}

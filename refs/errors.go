@@ -20,7 +20,7 @@ var (
 
 	// ErrNotSynced means that the server has been too slow to say. The work goes
 	// on, and a tracked referrer is enqueued when there is an answer.
-	ErrNotSynced = errors.New("not synced yet")
+	ErrNotSynced = informerfactory.ErrNotSynced
 
 	// ErrNoAddress means that a destination's target exists and is well formed,
 	// but does not have the address yet.
@@ -47,7 +47,7 @@ func Reason(err error) string {
 		return "NotSynced"
 	case errors.Is(err, ErrNoAddress):
 		return "NoAddress"
-	case errors.Is(err, informerfactory.ErrStale):
+	case errors.Is(err, informerfactory.ErrStale) && apierrors.IsNotFound(err):
 		return "Unavailable" // its NotFound is not to be trusted
 	case apierrors.IsNotFound(err):
 		return "NotFound"

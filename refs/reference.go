@@ -103,40 +103,36 @@ func (r *Referrer) read(ctx context.Context, shape duck.Shape, ref Reference, op
 			return nil, err
 		}
 		found, err := r.readFrom(ctx, f, state, to)
-		if isStopped(err) && f.state.Load() != state {
-			continue // the lease was replaced during the read
+		isPassing := errors.Is(err, informerfactory.ErrStale) || errors.Is(err, informerfactory.ErrNotServed) || isStopped(err)
+		if !isPassing || state.problem() != nil || f.owe(state.lease) {
+			return found, err
 		}
-		return found, err
 	}
 }
 
-func (r *Referrer) readFrom(ctx context.Context, f *feed, state *feedState, to target) (found []duck.Object, err error) {
+func (r *Referrer) readFrom(ctx context.Context, f *feed, state feedState, to target) ([]duck.Object, error) {
 	switch {
-	case state.namespaced && to.namespace == "":
+	case state.kind.Namespaced && to.namespace == "" && !state.outdated:
 		return nil, fmt.Errorf("%w: %s is namespaced and the referrer is not, so it needs a namespace", ErrInvalidReference, f.key.kind)
-	case state.err != nil:
-		return nil, state.err
-	case !state.namespaced && to.namespace != "":
+	case state.problem() != nil:
+		return nil, state.problem()
+	case !state.kind.Namespaced && to.namespace != "":
 		to.namespace = ""
 		if _, err := r.track(f.key, to); err != nil {
 			return nil, err
 		}
 	}
 	if to.name == "" {
-		found, err = state.lease.List(to.namespace, to.selector)
-	} else {
-		var obj duck.Object
-		if obj, err = state.lease.Get(ctx, to.namespace, to.name); err == nil {
-			return []duck.Object{obj}, nil
-		}
+		return state.lease.List(to.namespace, to.selector)
 	}
-	if errors.Is(err, informerfactory.ErrStale) || errors.Is(err, informerfactory.ErrNotServed) {
-		f.owed.Store(true)
+	obj, err := state.lease.Get(ctx, to.namespace, to.name)
+	if err != nil {
+		return nil, err
 	}
-	return found, err
+	return []duck.Object{obj}, nil
 }
 
-func (ref Reference) parse() (query, target, error) {
+func (ref Reference) parse() (duck.KindRef, target, error) {
 	to := target{namespace: ref.Namespace, name: ref.Name}
 	gv, err := schema.ParseGroupVersion(ref.APIVersion)
 	switch {
@@ -151,5 +147,5 @@ func (ref Reference) parse() (query, target, error) {
 	case ref.Selector != nil:
 		to.selector, err = metav1.LabelSelectorAsSelector(ref.Selector)
 	}
-	return query{group: cmp.Or(gv.Group, ref.Group), version: gv.Version, kind: ref.Kind}, to, err
+	return duck.KindRef{Group: cmp.Or(gv.Group, ref.Group), Version: gv.Version, Kind: ref.Kind}, to, err
 }

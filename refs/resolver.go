@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -14,8 +13,9 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
+	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
-	"github.com/duckwatch/duckwatch/internal/bound"
+	"github.com/duckwatch/duckwatch/kinds"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
@@ -44,14 +44,14 @@ type Resolver struct {
 	ownsFactory bool
 	namespaces  []string // empty for all
 	syncTimeout time.Duration
-	catalog     *catalog
+	finder      *kinds.Finder
 	life        *lifetime
 }
 
 // NewResolver returns a Resolver that shares the informers of factory. Nothing
 // runs until it is used.
 func NewResolver(factory *informerfactory.Factory, client discovery.ServerResourcesInterface, options Options) *Resolver {
-	return newResolver(newLifetime(), factory, client, options)
+	return newResolver(factory, kinds.NewFinderForDiscovery(client), options)
 }
 
 // NewResolverForConfig returns a Resolver with a factory and clients of its own.
@@ -60,27 +60,23 @@ func NewResolverForConfig(config *rest.Config, options Options) (*Resolver, erro
 	if err != nil {
 		return nil, err
 	}
-	life := newLifetime()
-	config = rest.CopyConfig(config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return bound.Transport(life.ctx, next) })
-	discoveryClient, err := discovery.NewDiscoveryClientForConfig(config)
+	finder, err := kinds.NewFinder(config)
 	if err != nil {
-		return nil, fmt.Errorf("create discovery client: %w", err)
+		return nil, err
 	}
-	r := newResolver(life, informerfactory.New(client, informerfactory.Options{Logger: options.Logger}), discoveryClient, options)
+	r := newResolver(informerfactory.New(client, informerfactory.Options{Logger: options.Logger}), finder, options)
 	r.ownsFactory = true
 	return r, nil
 }
 
-func newResolver(life *lifetime, factory *informerfactory.Factory, client discovery.ServerResourcesInterface, options Options) *Resolver {
-	r := &Resolver{factory: factory, syncTimeout: options.SyncTimeout, life: life}
+func newResolver(factory *informerfactory.Factory, finder *kinds.Finder, options Options) *Resolver {
+	r := &Resolver{factory: factory, finder: finder, syncTimeout: options.SyncTimeout, life: newLifetime()}
 	if r.syncTimeout <= 0 {
 		r.syncTimeout = defaultSyncTimeout
 	}
 	if !slices.Contains(options.Namespaces, metav1.NamespaceAll) {
 		r.namespaces = slices.Clone(options.Namespaces)
 	}
-	r.catalog = &catalog{client: client, life: life}
 	return r
 }
 
@@ -97,6 +93,17 @@ func (r *Resolver) Close() {
 	if r.ownsFactory {
 		r.factory.Close()
 	}
+}
+
+// find is for a caller that will not ask again, and whose wait Close has to end.
+func (r *Resolver) find(ctx context.Context, ref duck.KindRef, maxAge time.Duration) (kinds.Kind, error) {
+	if r.life.ctx.Err() != nil {
+		return kinds.Kind{}, errClosed
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(r.life.ctx, func() { cancel(errClosed) })()
+	return r.finder.Find(ctx, ref, maxAge)
 }
 
 var errClosed = fmt.Errorf("the resolver is closed: %w", informerfactory.ErrStopped)
@@ -131,15 +138,6 @@ func (l *lifetime) end() {
 	l.cancel(errClosed)
 	l.mu.Unlock()
 	l.running.Wait()
-}
-
-// sleep waits for d, and reports whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 func isStopped(err error) bool { return errors.Is(err, informerfactory.ErrStopped) }

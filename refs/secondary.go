@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -63,8 +64,8 @@ func WatchSecondaries[T duck.Object](ctx context.Context, r *Resolver, s Seconda
 	handler := ownerHandler[T]{Secondaries: s}
 	var ownerErr error
 	if !s.OwnerKind.Empty() {
-		m, err := r.findNow(ctx, query{group: s.OwnerKind.Group, kind: s.OwnerKind.Kind})
-		handler.ownerIsNamespaced, ownerErr = m.namespaced, err
+		owner, err := r.find(ctx, duck.KindRef{Group: s.OwnerKind.Group, Kind: s.OwnerKind.Kind}, time.Second)
+		handler.ownerIsNamespaced, ownerErr = owner.Namespaced, err
 	}
 	life, stop := context.WithCancel(r.life.ctx)
 	w := &Watches[T]{leases: map[schema.GroupVersionResource]*informerfactory.Lease[T]{}, stop: stop}
@@ -87,25 +88,17 @@ func WatchSecondaries[T duck.Object](ctx context.Context, r *Resolver, s Seconda
 	return w, nil
 }
 
-func (r *Resolver) findNow(ctx context.Context, q query) (mapping, error) {
-	return r.catalog.findOrConfirm(ctx, q, discoveryGap, r.syncTimeout)
-}
-
 // acquire syncs the resources side by side, so that a slow one hides no other's failure.
 func (w *Watches[T]) acquire(ctx context.Context, r *Resolver, s Secondaries[T]) error {
 	leases, errs := make([]*informerfactory.Lease[T], len(s.Resources)), make([]error, len(s.Resources))
 	var syncing sync.WaitGroup
 	for n, gvr := range s.Resources {
 		syncing.Go(func() {
-			var m mapping
-			if m, errs[n] = r.findNow(ctx, query{group: gvr.Group, version: gvr.Version, resource: gvr.Resource}); errs[n] != nil {
-				return
+			kind, err := r.find(ctx, duck.KindRef{Group: gvr.Group, Version: gvr.Version, Resource: gvr.Resource}, time.Second)
+			if errs[n] = err; err == nil {
+				scope := informerfactory.Scope{Namespaces: r.namespaces, Labels: s.Labels}
+				leases[n], errs[n] = informerfactory.Acquire[T](ctx, r.factory, kind.Resource, scope, informerfactory.ForKind(kind))
 			}
-			scope := informerfactory.Scope{Labels: s.Labels}
-			if m.namespaced {
-				scope.Namespaces = r.namespaces
-			}
-			leases[n], errs[n] = informerfactory.Acquire[T](ctx, r.factory, m.resource, scope)
 		})
 	}
 	syncing.Wait()

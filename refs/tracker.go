@@ -1,9 +1,9 @@
 package refs
 
 import (
-	"context"
 	"maps"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -71,7 +71,7 @@ func (t *Tracker) Begin(key types.NamespacedName) *Referrer {
 }
 
 // End releases whatever the object referred to earlier and has not read since
-// Begin. An informer stops when nothing refers to its kind any more.
+// Begin. An informer stops when nothing has referred to its kind for 15 seconds.
 func (r *Referrer) End() {
 	t := r.tracker
 	t.mu.Lock()
@@ -83,13 +83,26 @@ func (r *Referrer) End() {
 		}
 		delete(holds, h)
 		if h.feed.interests.remove(h, r.key); h.feed.interests.isEmpty() {
-			delete(t.feeds, h.feed.key)
-			h.feed.stop()
+			t.retire(h.feed)
 		}
 	}
 	if len(holds) == 0 {
 		delete(t.holds, r.key)
 	}
+}
+
+// retire stops a feed unless it is used again soon. The caller holds the lock.
+func (t *Tracker) retire(f *feed) {
+	var timer *time.Timer
+	timer = time.AfterFunc(idleGrace, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if f.idle == timer { // else it was used while this waited for the lock
+			delete(t.feeds, f.key)
+			f.stop()
+		}
+	})
+	f.idle = timer
 }
 
 // Forget releases all that an object refers to. It is for frameworks that do
@@ -106,12 +119,15 @@ func (r *Referrer) track(key feedKey, to target) (*feed, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if h.feed = t.feeds[key]; h.feed == nil {
-		ctx, stop := context.WithCancel(t.resolver.life.ctx)
-		h.feed = &feed{tracker: t, key: key, stop: stop, settled: make(chan struct{}), interests: newInterests()}
-		if err := t.resolver.life.start(func() { h.feed.run(ctx) }); err != nil {
+		var err error
+		if h.feed, err = t.startFeed(key); err != nil {
 			return nil, err
 		}
 		t.feeds[key] = h.feed
+	}
+	if h.feed.idle != nil {
+		h.feed.idle.Stop()
+		h.feed.idle = nil
 	}
 	if t.holds[r.key] == nil {
 		t.holds[r.key] = map[hold]uint64{}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
@@ -20,6 +22,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/kinds"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -30,11 +33,11 @@ type metadata = *metav1.PartialObjectMetadata
 func fakeTracker(t testing.TB, enqueue func(types.NamespacedName)) *Tracker {
 	widgets := schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}
 	client := dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), map[schema.GroupVersionResource]string{widgets: "WidgetList"})
-	kinds := &discoveryfake.FakeDiscovery{Fake: &clienttesting.Fake{Resources: []*metav1.APIResourceList{{
+	discovery := &discoveryfake.FakeDiscovery{Fake: &clienttesting.Fake{Resources: []*metav1.APIResourceList{{
 		GroupVersion: "example.com/v1", APIResources: []metav1.APIResource{{Name: "widgets", Kind: "Widget", Namespaced: true}},
 	}}}}
 	factory := informerfactory.New(client, informerfactory.Options{})
-	resolver := NewResolver(factory, kinds, Options{})
+	resolver := NewResolver(factory, discovery, Options{})
 	t.Cleanup(factory.Close)
 	t.Cleanup(resolver.Close)
 	return resolver.NewTracker(enqueue)
@@ -65,7 +68,7 @@ func object(namespace, name, app string) duck.Object {
 
 func deliver(tracker *Tracker, old, obj duck.Object) {
 	for _, f := range tracker.feeds {
-		f.handle(informerfactory.Event[duck.Object]{Type: watch.Modified, Old: old, Object: obj})
+		f.handle(nil, kinds.Kind{Namespaced: true}, informerfactory.Event[duck.Object]{Type: watch.Modified, Old: old, Object: obj})
 	}
 }
 
@@ -100,7 +103,31 @@ func TestAnEventEnqueuesEachOfItsReferrersOnce(t *testing.T) {
 	}
 }
 
+func TestAnUnusedInformerOutlastsAnEarlyReturn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tracker := fakeTracker(t, func(types.NamespacedName) {})
+		factory := tracker.resolver.Factory()
+		for range 3 {
+			reconcile(t, tracker, "r", widget("a"))
+			reconcile(t, tracker, "r")
+			time.Sleep(idleGrace - time.Second)
+		}
+		actions := factory.Client().(*dynamicfake.FakeDynamicClient).Actions()
+		if len(actions) != 2 || len(factory.States()) != 1 {
+			t.Errorf("want one list and one watch, still running: %v, %v", actions, factory.States())
+		}
+		time.Sleep(2 * time.Second)
+		if states := factory.States(); len(states) != 0 {
+			t.Errorf("still running after the grace period: %v", states)
+		}
+	})
+}
+
 func TestConcurrentReconcilesLeaveNothingBehind(t *testing.T) {
+	synctest.Test(t, reconcileConcurrently)
+}
+
+func reconcileConcurrently(t *testing.T) {
 	tracker := fakeTracker(t, func(types.NamespacedName) {})
 	var workers sync.WaitGroup
 	for worker := range 8 {
@@ -115,6 +142,9 @@ func TestConcurrentReconcilesLeaveNothingBehind(t *testing.T) {
 		})
 	}
 	workers.Wait()
+	time.Sleep(idleGrace + time.Second)
+	tracker.mu.Lock()
+	defer tracker.mu.Unlock()
 	if len(tracker.feeds) != 0 || len(tracker.holds) != 0 {
 		t.Errorf("%d feeds and %d referrers remain", len(tracker.feeds), len(tracker.holds))
 	}
@@ -125,8 +155,8 @@ func TestAnEarlierReconcileDoesNotReleaseALaterOnesTargets(t *testing.T) {
 	earlier := tracker.Begin(types.NamespacedName{Namespace: "ns", Name: "r"})
 	reconcile(t, tracker, "r", widget("a"))
 	earlier.End()
-	if len(tracker.feeds) != 1 {
-		t.Errorf("got %d feeds, want 1", len(tracker.feeds))
+	if len(tracker.holds) != 1 {
+		t.Errorf("got %d referrers, want 1", len(tracker.holds))
 	}
 }
 

@@ -18,11 +18,13 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/backoff"
+	"github.com/duckwatch/duckwatch/kinds"
 )
 
 const (
-	// writeMappingAge is how old the discovery behind a write may be.
-	writeMappingAge = 30 * time.Second
+	// writeKindAge is how old the discovery behind a write may be.
+	writeKindAge = 30 * time.Second
 	// maxEdits bounds the attempts of an Edit, to under 20 seconds of waiting.
 	maxEdits = 20
 )
@@ -69,10 +71,10 @@ type writer[T duck.Object] struct {
 
 	// Set by locate.
 	shape  duck.Shape
-	kind   query
+	ref    duck.KindRef
+	kind   kinds.Kind
 	name   cache.ObjectName
 	client dynamic.ResourceInterface
-	mapping
 }
 
 func (w writer[T]) patch(ctx context.Context, before, after T) (written T, err error) {
@@ -107,7 +109,7 @@ func (w writer[T]) edit(ctx context.Context, obj T, change func(T) error) (writt
 	if err := w.locate(ctx, obj); err != nil {
 		return written, err
 	}
-	backoff := wait.Backoff{Duration: 5 * time.Millisecond, Factor: 2, Jitter: 1, Steps: math.MaxInt, Cap: 500 * time.Millisecond}
+	pauses := wait.Backoff{Duration: 5 * time.Millisecond, Factor: 2, Jitter: 1, Steps: math.MaxInt, Cap: 500 * time.Millisecond}
 	for attempt := 1; ; attempt++ {
 		stored, before, after, err := w.readAndChange(ctx, obj.GetUID(), change)
 		if err != nil {
@@ -117,7 +119,7 @@ func (w writer[T]) edit(ctx context.Context, obj T, change func(T) error) (writt
 		if !apierrors.IsConflict(err) || attempt == maxEdits {
 			return written, err
 		}
-		if !sleep(ctx, backoff.Step()) {
+		if !backoff.Sleep(ctx, pauses.Step(), nil) {
 			return written, fmt.Errorf("%w, after %w", context.Cause(ctx), err)
 		}
 	}
@@ -125,23 +127,23 @@ func (w writer[T]) edit(ctx context.Context, obj T, change func(T) error) (writt
 
 func (w *writer[T]) describe(err *error) {
 	if *err != nil {
-		*err = fmt.Errorf("patch %s %q: %w", w.kind.kind, w.name, *err)
+		*err = fmt.Errorf("patch %s %q: %w", w.ref.Kind, w.name, *err)
 	}
 }
 
 func (w *writer[T]) locate(ctx context.Context, obj T) error {
 	gvk := obj.GetObjectKind().GroupVersionKind()
 	w.shape, w.name = duck.ShapeOf(obj), cache.MetaObjectToName(obj)
-	w.kind = query{group: gvk.Group, version: gvk.Version, kind: gvk.Kind}
+	w.ref = duck.KindRef{Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind}
 	if gvk.Kind == "" || gvk.Version == "" {
-		w.kind.kind = w.shape.String()
+		w.ref.Kind = w.shape.String()
 		return errors.New("its apiVersion and kind are not set")
 	}
-	m, err := w.resolver.catalog.findOrConfirm(ctx, w.kind, writeMappingAge, w.resolver.syncTimeout)
+	kind, err := w.resolver.find(ctx, w.ref, writeKindAge)
 	if err != nil {
 		return err
 	}
-	w.mapping, w.client = m, w.resolver.factory.Client().Resource(m.resource).Namespace(w.name.Namespace)
+	w.kind, w.client = kind, w.resolver.factory.Client().Resource(kind.Resource).Namespace(w.name.Namespace)
 	return nil
 }
 
@@ -150,7 +152,7 @@ func (w *writer[T]) readAndChange(ctx context.Context, uid types.UID, change fun
 		return nil, before, after, err
 	}
 	if uid != "" && uid != stored.GetUID() {
-		return nil, before, after, apierrors.NewConflict(w.resource.GroupResource(), w.name.Name, errors.New("it was deleted, and another has taken its name"))
+		return nil, before, after, apierrors.NewConflict(w.kind.Resource.GroupResource(), w.name.Name, errors.New("it was deleted, and another has taken its name"))
 	}
 	if before, err = w.convert(stored); err != nil {
 		return nil, before, after, err
@@ -191,15 +193,15 @@ func (w *writer[T]) route(ctx context.Context, patch []byte) ([]string, error) {
 			return nil, fmt.Errorf("a status write cannot change %s", op.Path)
 		}
 	}
-	if changesStatus && !w.hasStatus { // the CRD may just have gained it
-		m, err := w.resolver.findNow(ctx, w.kind)
+	if changesStatus && !w.kind.StatusSubresource { // the CRD may just have gained it
+		kind, err := w.resolver.find(ctx, w.ref, time.Second)
 		if err != nil {
 			return nil, err
 		}
-		w.hasStatus = m.hasStatus
+		w.kind = kind
 	}
 	switch {
-	case !changesStatus || !w.hasStatus:
+	case !changesStatus || !w.kind.StatusSubresource:
 		return nil, nil
 	case !w.status:
 		return nil, errors.New("its status is a subresource; change it with PatchStatus or EditStatus")

@@ -91,7 +91,7 @@ func (c collector) sum() map[[5]string]*totals {
 
 func stateOf(s informerfactory.State) string {
 	switch {
-	case !s.Synced:
+	case s.Sync.Phase == informerfactory.Syncing, !s.Synced:
 		return "syncing"
 	case errors.Is(s.Err, informerfactory.ErrNotServed):
 		return "not_served"

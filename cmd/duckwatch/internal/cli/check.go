@@ -130,7 +130,7 @@ func (a *app) checkLive(ctx context.Context, o *checkOptions, args []string) ([]
 			if kind.Resource.GroupResource() != kinds.CRDs.GroupResource() {
 				return nil, usagef("check takes a kind, and not an object; write %s", kind)
 			}
-			resolved, err := s.survey.Resolve(target.Name) // as in crd/widgets.example.com
+			resolved, err := s.survey.Resolve(target.Name + "/") // as in crd/widgets.example.com
 			if err != nil {
 				a.fail(err)
 				continue

@@ -94,7 +94,7 @@ func (a *app) get(ctx context.Context, o *getOptions, args []string) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	for _, err := range slices.Concat(picked.Problems, errs) {
+	for _, err := range slices.Concat(picked.Gaps, errs) {
 		a.fail(err)
 	}
 

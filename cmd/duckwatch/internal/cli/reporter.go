@@ -1,60 +1,78 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/informerfactory"
 )
 
-// A kindReporter tells the user, on stderr, how the kinds of a follower fare.
+// A kindReporter tells the user, on stderr, how the kinds of a flock fare.
 type kindReporter struct {
 	*app
 	showsProgress bool
 
 	mu      sync.Mutex
-	states  map[string]follow.State
-	syncing int
+	last    follow.Coverage
 	started bool // the first kinds have been read
 }
 
-func (r *kindReporter) kind(k follow.KindState) {
+func (r *kindReporter) report(e event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	name := k.String()
-	before := r.states[name]
-	r.states[name] = k.State
-	switch {
-	case k.State == follow.Syncing:
-		r.syncing++
-	case before == follow.Syncing:
-		r.syncing--
-	}
-	if r.showsProgress && !r.started {
-		r.showProgress(fmt.Sprintf("Read %d of %d kinds", len(r.states)-r.syncing, len(r.states)))
+	before, now := r.last, e.Coverage
+	r.last = now
+	if r.showsProgress && !r.started && len(now.Kinds) > 0 {
+		read := slices.DeleteFunc(slices.Clone(now.Kinds), func(k follow.KindSync) bool { return k.Phase == informerfactory.Syncing })
+		r.showProgress(fmt.Sprintf("Read %d of %d kinds", len(read), len(now.Kinds)))
 	}
 
-	switch k.State {
-	case follow.Failed:
-		r.notef("error: %v", k.Err)
-	case follow.Stale:
-		r.notef("warning: %v", k.Err)
-	case follow.Missing, follow.Removed:
-		if before != follow.Missing {
-			r.notef("note: %s is gone", k.Kind)
-		}
-	case follow.Synced:
+	switch e.Sync.Phase {
+	case informerfactory.Failed:
+		r.notef("error: %v", e.Sync.Err)
+	case informerfactory.Stale:
+		r.notef("warning: %v", e.Sync.Err)
+	case informerfactory.Missing:
+		r.notef("note: %s is gone", e.Target.Kind)
+	case informerfactory.Synced:
 		if r.started {
-			r.notef("note: watching %s", name)
+			r.notef("note: watching %s", e.Target)
 		}
-	case follow.Syncing:
+	case informerfactory.Syncing:
+		if apierrors.IsTooManyRequests(e.Sync.Err) {
+			r.notef("warning: %v", e.Sync.Err)
+		}
+	default:
+		r.reportSurvey(before, now)
 	}
 }
 
-func (r *kindReporter) problems(errs []error) {
-	for _, err := range errs {
-		r.notef("warning: %v", err)
+func (r *kindReporter) reportSurvey(before, now follow.Coverage) {
+	for _, k := range before.Kinds {
+		isKept := slices.ContainsFunc(now.Kinds, func(other follow.KindSync) bool { return other.String() == k.String() })
+		if !isKept && k.Phase != informerfactory.Missing {
+			r.notef("note: %s is gone", k.Kind)
+		}
 	}
+	if fmt.Sprint(before.Gaps) == fmt.Sprint(now.Gaps) {
+		return
+	}
+	for _, gap := range now.Gaps {
+		if !errors.Is(gap, informerfactory.ErrNotSynced) {
+			r.notef("warning: %v", gap)
+		}
+	}
+}
+
+func (r *kindReporter) kinds() []follow.KindSync {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.last.Kinds
 }
 
 func (r *kindReporter) endProgress() {

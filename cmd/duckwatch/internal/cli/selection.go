@@ -87,7 +87,7 @@ func (a *app) selectOn(ctx context.Context, d *duck.Definition, args []string, f
 
 	a.showProgress("Finding kinds")
 	defer a.showProgress("")
-	if s.survey, err = s.finder.Survey(ctx); err != nil {
+	if s.survey, err = s.finder.Survey(ctx, 0); err != nil {
 		return nil, err
 	}
 	s.resolve(refs)
@@ -117,7 +117,7 @@ func (a *app) connect(s *selection, allNamespaces bool) error {
 
 func (s *selection) resolve(refs []reference) {
 	for i, ref := range refs {
-		resolved, err := s.survey.Resolve(ref.resource)
+		resolved, err := s.survey.Resolve(strings.TrimSuffix(ref.resource+"/"+ref.name, "/"))
 		if err != nil {
 			if i > 0 && ref.name == "" && refs[0].name == "" {
 				err = fmt.Errorf("%w; to name an object, write %s/%s", err, refs[0].resource, ref.resource)
@@ -159,12 +159,20 @@ func (s *selection) pick(survey *kinds.Survey) follow.Selection {
 	return follow.Selection{Targets: targets}
 }
 
-// followOptions returns all but the callbacks. The caller closes the Factory.
-func (s *selection) followOptions() follow.Options {
-	return follow.Options{
-		Factory: informerfactory.New(s.client, informerfactory.Options{}),
-		Finder:  s.finder, Duck: s.duck, Select: s.pick,
-		Scope: informerfactory.Scope{Namespaces: []string{s.namespace}, Labels: s.labels, Fields: s.fields},
+// An event is what a command hears of the selected objects and their kinds.
+type event = follow.Event[duck.Object]
+
+// follow calls handler with the selected objects, read as d, and with each change
+// to them or to how far they can be trusted. No call comes after stop returns.
+func (s *selection) follow(d *duck.Definition, handler func(event)) (_ *follow.Subscription, stop func()) {
+	factory := informerfactory.New(s.client, informerfactory.Options{})
+	scope := informerfactory.Scope{Namespaces: []string{s.namespace}, Labels: s.labels, Fields: s.fields}
+	// These fail only for another type of duck, and once the flock has stopped.
+	flock, _ := follow.Start[duck.Object](context.Background(), factory, s.finder, d, scope, follow.Select(s.pick), follow.NoWait())
+	subscription, _ := flock.SubscribeWithSync(handler)
+	return subscription, func() {
+		flock.Stop()
+		factory.Close()
 	}
 }
 

@@ -16,6 +16,8 @@ import (
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/printable"
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/internal/backoff"
 )
 
 type waitOptions struct {
@@ -90,22 +92,14 @@ func (a *app) wait(ctx context.Context, o *waitOptions, args []string) error {
 
 // await follows the selection until it has settled or ctx ends.
 func (a *app) await(ctx context.Context, w *waiter, once bool) standing {
-	opts := w.followOptions()
-	defer opts.Factory.Close()
-	opts.Duck, opts.OnEvent = w.goal.duck, w.record
-	opts.OnKind, opts.OnProblems = func(follow.KindState) { w.signal() }, func([]error) { w.signal() }
-	// The follower outlasts the timeout, so that the last look is at a live cache.
-	follower := follow.Start(context.WithoutCancel(ctx), opts)
-	defer follower.Stop()
+	subscription, stop := w.follow(w.goal.duck, w.record)
+	defer stop()
 	defer a.showProgress("")
 
 	a.showProgress("Reading kinds")
-	select {
-	case <-follower.Synced():
-	case <-ctx.Done():
-	}
+	_ = subscription.WaitForSync(ctx) // the standing says what has not been read
 	for {
-		now := w.standing(follower)
+		now := w.standing()
 		if once || now.isSettled() || ctx.Err() != nil {
 			return now
 		}
@@ -142,23 +136,22 @@ type waiter struct {
 	goal    goal
 	changed chan struct{}
 
-	mu      sync.Mutex
-	objects map[string]map[cache.ObjectName]awaited // by target
+	mu       sync.Mutex
+	objects  map[string]map[cache.ObjectName]awaited // by target
+	coverage follow.Coverage
 }
 
 // awaited is one object, and why it does not meet the goal, if it does not.
 type awaited struct{ name, obstacle string }
 
-func (w *waiter) signal() {
-	select {
-	case w.changed <- struct{}{}:
-	default:
-	}
-}
-
-func (w *waiter) record(e follow.Event) {
+func (w *waiter) record(e event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	backoff.Wake(w.changed)
+	if e.Type == informerfactory.SyncChanged {
+		w.coverage = e.Coverage
+		return
+	}
 	target, key := e.Target.String(), cache.MetaObjectToName(e.Object)
 	if w.objects[target] == nil {
 		w.objects[target] = map[cache.ObjectName]awaited{}
@@ -168,7 +161,6 @@ func (w *waiter) record(e follow.Event) {
 	} else {
 		w.objects[target][key] = awaited{w.nameOf(e.Object), printable.Line(w.goal.obstacle(e.Object))}
 	}
-	w.signal()
 }
 
 func (w *waiter) nameOf(obj duck.Object) string {
@@ -187,17 +179,16 @@ type standing struct {
 
 func (s standing) isSettled() bool { return len(s.blockers) == 0 }
 
-func (w *waiter) standing(follower *follow.Follower) standing {
-	// The states come first: the objects are then at least as new as a Synced among them.
-	states := follower.Kinds()
-	var s standing
-	if w.discovers || len(states) == 0 {
-		s.unread = slices.Clone(follower.Problems())
-	}
+func (w *waiter) standing() standing {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	states := w.coverage.Kinds
+	var s standing
+	if w.discovers || len(states) == 0 {
+		s.unread = slices.Clone(w.coverage.Gaps)
+	}
 	for _, k := range states {
-		if k.State == follow.Failed || k.State == follow.Stale {
+		if k.Phase == informerfactory.Failed || k.Phase == informerfactory.Stale {
 			s.unread = append(s.unread, k.Err)
 		}
 		objects := w.objects[k.String()]
@@ -222,15 +213,15 @@ func (w *waiter) standing(follower *follow.Follower) standing {
 }
 
 // blockerOf says why a target holds up the wait, whatever its objects are like.
-func blockerOf(k follow.KindState, objects int) string {
+func blockerOf(k follow.KindSync, objects int) string {
 	switch {
 	case !mayBeRead(k):
 		return ""
-	case k.State == follow.Syncing:
-		return "it has not been read yet"
-	case k.State == follow.Missing && k.Name == "":
+	case k.Phase == informerfactory.Syncing:
+		return fmt.Sprintf("it has not been read yet (%v)", k.Err)
+	case k.Phase == informerfactory.Missing && k.Name == "":
 		return "the server does not serve it"
-	case k.State == follow.Synced || k.State == follow.Missing:
+	case k.Phase == informerfactory.Synced || k.Phase == informerfactory.Missing:
 		if k.Name != "" && objects == 0 {
 			return "it does not exist"
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/informerfactory"
 )
 
 // firstTableDelay is how long a slow kind may hold back the first rows, which
@@ -65,33 +66,27 @@ func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
 	defer stop(nil)
 	p := newEventPrinter(a, s, o, stop)
 	// Other formats print at once, and their output would run into a progress line.
-	reporter := &kindReporter{app: a, states: map[string]follow.State{}, showsProgress: o.forPeople()}
+	reporter := &kindReporter{app: a, showsProgress: o.forPeople()}
+	subscription, stopFollowing := s.follow(s.duck, func(e event) {
+		if e.Type != informerfactory.SyncChanged {
+			p.print(e)
+			return
+		}
+		reporter.report(e)
+		p.addKinds(e.Coverage)
+	})
+	defer stopFollowing()
 
-	opts := s.followOptions()
-	defer opts.Factory.Close()
-	opts.OnEvent, opts.OnProblems = p.print, reporter.problems
-	opts.OnKind = func(k follow.KindState) {
-		reporter.kind(k)
-		p.addKind(k)
-	}
-	follower := follow.Start(ctx, opts)
-	defer follower.Stop()
-
-	select {
-	case <-follower.Synced():
-	case <-time.After(firstTableDelay):
-	case <-ctx.Done():
-	}
-	if ctx.Err() == nil {
+	first, cancel := context.WithTimeout(ctx, firstTableDelay)
+	defer cancel()
+	if _ = subscription.WaitForSync(first); ctx.Err() == nil { // a slow kind's rows come later
 		reporter.endProgress()
 		p.flush()
 	}
-	select {
-	case <-follower.Synced():
-		if states := follower.Kinds(); len(states) > 0 && !slices.ContainsFunc(states, mayBeRead) {
+	if subscription.WaitForSync(ctx) == nil {
+		if states := reporter.kinds(); len(states) > 0 && !slices.ContainsFunc(states, mayBeRead) {
 			return errors.New("none of the kinds can be watched")
 		}
-	case <-ctx.Done():
 	}
 	<-ctx.Done()
 	if err := context.Cause(ctx); !errors.Is(err, syscall.EPIPE) {
@@ -101,10 +96,10 @@ func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
 }
 
 // mayBeRead is false for a kind that the server has refused in a way that waiting will not mend.
-func mayBeRead(k follow.KindState) bool {
+func mayBeRead(k follow.KindSync) bool {
 	refused := apierrors.IsForbidden(k.Err) || apierrors.IsUnauthorized(k.Err) ||
 		apierrors.IsBadRequest(k.Err) || apierrors.IsMethodNotSupported(k.Err)
-	return k.State != follow.Failed || !refused
+	return k.Phase != informerfactory.Failed || !refused
 }
 
 // An eventPrinter writes a follower's events in any format.
@@ -116,7 +111,7 @@ type eventPrinter struct {
 	mu      sync.Mutex
 	layout  *layout
 	table   table
-	held    []follow.Event // until the first flush, for a table
+	held    []event // until the first flush, for a table
 	flushed bool
 }
 
@@ -131,13 +126,15 @@ func newEventPrinter(a *app, s *selection, o *outputFlags, abort context.CancelC
 	}
 }
 
-func (p *eventPrinter) addKind(k follow.KindState) {
+func (p *eventPrinter) addKinds(coverage follow.Coverage) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.layout.addKind(k.GroupKind())
+	for _, k := range coverage.Kinds {
+		p.layout.addKind(k.GroupKind())
+	}
 }
 
-func (p *eventPrinter) print(e follow.Event) {
+func (p *eventPrinter) print(e event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
@@ -159,12 +156,12 @@ func (p *eventPrinter) check(err error) {
 func (p *eventPrinter) flush() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	slices.SortStableFunc(p.held, func(a, b follow.Event) int { return compareObjects(a.Object, b.Object) })
+	slices.SortStableFunc(p.held, func(a, b event) int { return compareObjects(a.Object, b.Object) })
 	p.printRows(p.held...)
 	p.held, p.flushed = nil, true
 }
 
-func (p *eventPrinter) printRows(events ...follow.Event) {
+func (p *eventPrinter) printRows(events ...event) {
 	var rows [][]string
 	now := time.Now()
 	for _, e := range events {
@@ -176,7 +173,7 @@ func (p *eventPrinter) printRows(events ...follow.Event) {
 	p.check(p.table.write(rows...))
 }
 
-func (p *eventPrinter) printForPrograms(e follow.Event) error {
+func (p *eventPrinter) printForPrograms(e event) error {
 	event := watchline.For(e.Type, e.Object)
 	switch p.output.format {
 	case formatJSON:

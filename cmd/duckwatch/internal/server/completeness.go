@@ -11,6 +11,7 @@ import (
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/access"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
 	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/informerfactory"
 )
 
 // A completeness goes with each list and bookmark, so that a part is not taken for the whole.
@@ -28,9 +29,9 @@ type completeness struct {
 // A gap is a kind whose objects may be absent or old or, without a Resource, a
 // reason why there may be more kinds.
 type gap struct {
-	Resource string       `json:"resource,omitempty"`
-	State    follow.State `json:"state,omitempty"`
-	Message  string       `json:"message"`
+	Resource string                `json:"resource,omitempty"`
+	State    informerfactory.Phase `json:"state,omitempty"`
+	Message  string                `json:"message"`
 }
 
 type scopeInfo struct {
@@ -38,32 +39,32 @@ type scopeInfo struct {
 	LabelSelector string   `json:"labelSelector,omitempty"`
 }
 
-func (v *view) completeness(coverage *feed.Coverage) completeness {
+func (v *view) completeness(coverage *follow.Coverage) completeness {
 	c := completeness{Scope: v.scopeInfo(coverage)}
 	for _, kind := range v.kinds(coverage) {
-		if kind.State == follow.Syncing || kind.State == follow.Stale || kind.State == follow.Failed {
-			c.Gaps = append(c.Gaps, gap{Resource: kind.Kind.String(), State: kind.State, Message: v.explainKind(kind)})
+		if kind.Phase == informerfactory.Syncing || kind.Phase == informerfactory.Stale || kind.Phase == informerfactory.Failed {
+			c.Gaps = append(c.Gaps, gap{Resource: kind.Kind.String(), State: kind.Phase, Message: v.explainKind(kind)})
 		}
 	}
-	for _, problem := range coverage.Problems {
+	for _, problem := range coverage.Gaps {
 		if g := (gap{Message: v.explainProblem(problem)}); !slices.Contains(c.Gaps, g) {
 			c.Gaps = append(c.Gaps, g)
 		}
 	}
 	c.Complete = len(c.Gaps) == 0
-	c.Restricted = slices.ContainsFunc(coverage.Kinds, func(kind follow.KindState) bool {
+	c.Restricted = slices.ContainsFunc(coverage.Kinds, func(kind follow.KindSync) bool {
 		return v.selects(&kind.Kind) && slices.ContainsFunc(v.wanted(kind.Kind), func(p access.Place) bool { return !v.grants.Allows(p) })
 	})
 	return c
 }
 
-func (v *view) scopeInfo(coverage *feed.Coverage) scopeInfo {
+func (v *view) scopeInfo(coverage *follow.Coverage) scopeInfo {
 	var info scopeInfo
 	if v.scope.Labels != nil {
 		info.LabelSelector = v.scope.Labels.String()
 	}
 	for _, namespace := range v.scope.Namespaces {
-		if v.grants == nil || slices.ContainsFunc(coverage.Kinds, func(k follow.KindState) bool {
+		if v.grants == nil || slices.ContainsFunc(coverage.Kinds, func(k follow.KindSync) bool {
 			return k.Namespaced && v.grants.Allows(access.Place{Resource: k.Resource, Namespace: namespace})
 		}) {
 			info.Namespaces = append(info.Namespaces, namespace)
@@ -74,15 +75,15 @@ func (v *view) scopeInfo(coverage *feed.Coverage) scopeInfo {
 
 // explainKind gives the error itself only to the user whose kubeconfig this is.
 // It can name the service's account, the API server and other namespaces.
-func (v *view) explainKind(kind follow.KindState) string {
+func (v *view) explainKind(kind follow.KindSync) string {
 	switch {
-	case kind.State == follow.Syncing:
+	case kind.Phase == informerfactory.Syncing && (v.grants != nil || !apierrors.IsTooManyRequests(kind.Err)):
 		return "it is being read for the first time"
 	case kind.Err == nil:
 		return ""
 	case v.grants == nil:
 		return kind.Err.Error()
-	case kind.State == follow.Missing:
+	case kind.Phase == informerfactory.Missing:
 		return "the API server no longer serves it"
 	case apierrors.IsForbidden(kind.Err):
 		return "the service may not list and watch it"

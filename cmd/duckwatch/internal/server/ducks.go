@@ -10,6 +10,7 @@ import (
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
@@ -38,14 +39,14 @@ type columnInfo struct {
 }
 
 type kindInfo struct {
-	Resource   string             `json:"resource"`
-	APIVersion string             `json:"apiVersion"`
-	Kind       string             `json:"kind"`
-	Namespaced bool               `json:"namespaced"`
-	Via        kinds.Evidence     `json:"via"`
-	State      follow.State       `json:"state"`
-	Message    string             `json:"message,omitempty"`
-	Objects    map[duck.State]int `json:"objects,omitempty"`
+	Resource   string                `json:"resource"`
+	APIVersion string                `json:"apiVersion"`
+	Kind       string                `json:"kind"`
+	Namespaced bool                  `json:"namespaced"`
+	Via        kinds.Evidence        `json:"via"`
+	State      informerfactory.Phase `json:"state"`
+	Message    string                `json:"message,omitempty"`
+	Objects    map[duck.State]int    `json:"objects,omitempty"`
 }
 
 func (s *Server) preview(ctx context.Context, ducks ...*duck.Definition) []feed.Summary {
@@ -87,7 +88,7 @@ func (v *view) describe(summary feed.Summary) duckInfo {
 	for _, kind := range v.kinds(summary.Coverage) {
 		k := kindInfo{
 			Resource: kind.Kind.String(), APIVersion: kind.Resource.GroupVersion().String(), Kind: kind.Kind.Kind,
-			Namespaced: kind.Namespaced, Via: kind.Via, State: kind.State, Message: v.explainKind(kind),
+			Namespaced: kind.Namespaced, Via: kind.Via, State: kind.Phase, Message: v.explainKind(kind),
 		}
 		if isCounted(kind) {
 			k.Objects = counts[kind.Resource]
@@ -99,4 +100,4 @@ func (v *view) describe(summary feed.Summary) duckInfo {
 }
 
 // isCounted is false where a count of zero would be no more than ignorance.
-func isCounted(kind follow.KindState) bool { return wasRead(kind) && kind.State != feed.Idle }
+func isCounted(kind follow.KindSync) bool { return wasRead(kind) && kind.Phase != feed.Idle }

@@ -14,6 +14,7 @@ import (
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
 	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
@@ -104,8 +105,8 @@ func list(ctx context.Context, w http.ResponseWriter, v *view, f *feed.Feed) err
 	return nil
 }
 
-func wasRead(kind follow.KindState) bool {
-	return kind.State != follow.Syncing && kind.State != follow.Failed
+func wasRead(kind follow.KindSync) bool {
+	return kind.Phase != informerfactory.Syncing && kind.Phase != informerfactory.Failed
 }
 
 func compareRecords(a, b *feed.Record) int {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/access"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
-	"github.com/duckwatch/duckwatch/follow"
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/informerfactory/metrics"
 )
@@ -133,8 +132,8 @@ func newDuckSeries(registry *prometheus.Registry) duckSeries {
 func (s duckSeries) add(v *view, summary feed.Summary) {
 	name, counts, c := v.duck.Name, v.counts(summary), v.completeness(summary.Coverage)
 	for _, kind := range v.kinds(summary.Coverage) {
-		for _, state := range []follow.State{follow.Syncing, follow.Synced, follow.Stale, follow.Failed, follow.Missing} {
-			s.kinds.WithLabelValues(name, kind.Resource.Group, kind.Kind.Kind, string(state)).Set(oneIf(state == kind.State))
+		for _, state := range []informerfactory.Phase{informerfactory.Syncing, informerfactory.Synced, informerfactory.Stale, informerfactory.Failed, informerfactory.Missing} {
+			s.kinds.WithLabelValues(name, kind.Resource.Group, kind.Kind.Kind, string(state)).Set(oneIf(state == kind.Phase))
 		}
 		if isCounted(kind) {
 			for state, n := range counts[kind.Resource] {

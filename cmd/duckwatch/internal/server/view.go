@@ -13,6 +13,7 @@ import (
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
@@ -55,7 +56,7 @@ func (v *view) open(ctx context.Context, summary feed.Summary) error {
 }
 
 // review decides which kinds the caller may know of.
-func (v *view) review(ctx context.Context, coverage *feed.Coverage) error {
+func (v *view) review(ctx context.Context, coverage *follow.Coverage) error {
 	var places []access.Place
 	if len(coverage.Kinds) == 0 {
 		places = append(places, everything)
@@ -67,7 +68,7 @@ func (v *view) review(ctx context.Context, coverage *feed.Coverage) error {
 		}
 		places = append(places, v.wanted(kind.Kind)...)
 		// A kind in trouble may have no objects that would lead to the caller's namespaces.
-		if kind.Namespaced && kind.State != follow.Synced {
+		if kind.Namespaced && kind.Phase != informerfactory.Synced {
 			places = append(places, placesOf(kind.Kind, known)...)
 		}
 	}
@@ -131,8 +132,8 @@ func (v *view) reaches(kind *kinds.Kind, namespace string) bool {
 }
 
 // kinds returns those that the query asks for and the caller may know of.
-func (v *view) kinds(coverage *feed.Coverage) []follow.KindState {
-	return slices.DeleteFunc(slices.Clone(coverage.Kinds), func(k follow.KindState) bool {
+func (v *view) kinds(coverage *follow.Coverage) []follow.KindSync {
+	return slices.DeleteFunc(slices.Clone(coverage.Kinds), func(k follow.KindSync) bool {
 		return !v.selects(&k.Kind) || !v.grants.Anywhere(k.Resource)
 	})
 }
@@ -156,13 +157,13 @@ func (v *view) counts(summary feed.Summary) map[schema.GroupVersionResource]map[
 
 // check refuses a request whose empty answer would mislead. A kind that the
 // caller may not see gets the same answer as one that does not exist.
-func (v *view) check(coverage *feed.Coverage) error {
+func (v *view) check(coverage *follow.Coverage) error {
 	visible := v.kinds(coverage)
 	if len(visible) == 0 && len(v.resources) == 0 && !v.grants.Allows(everything) {
 		return v.refuse("kind", coverage)
 	}
 	for _, name := range v.resources {
-		if !slices.ContainsFunc(visible, func(k follow.KindState) bool { return v.names(name, k.Kind) }) {
+		if !slices.ContainsFunc(visible, func(k follow.KindSync) bool { return v.names(name, k.Kind) }) {
 			return v.refuse("kind named "+name, coverage)
 		}
 	}
@@ -174,9 +175,9 @@ func (v *view) check(coverage *feed.Coverage) error {
 	return nil
 }
 
-func (v *view) refuse(what string, coverage *feed.Coverage) error {
+func (v *view) refuse(what string, coverage *follow.Coverage) error {
 	switch {
-	case len(coverage.Kinds) == 0 && slices.ContainsFunc(coverage.Problems, func(err error) bool { return !isPolicy(err) }):
+	case len(coverage.Kinds) == 0 && slices.ContainsFunc(coverage.Gaps, func(err error) bool { return !isPolicy(err) }):
 		return unavailable(v.completeness(coverage))
 	case v.grants == nil && len(v.namespaces) > 0:
 		return failure(http.StatusNotFound, metav1.StatusReasonNotFound, "%s has no namespaced %s", v.duck, what)

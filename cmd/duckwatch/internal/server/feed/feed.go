@@ -16,22 +16,15 @@ import (
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
 // Idle is the state of a kind whose duck nobody has asked for.
-const Idle follow.State = "idle"
+const Idle informerfactory.Phase = "idle"
 
-// ErrSyncing is among the Problems of a feed until each kind has been read or has failed.
+// ErrSyncing is among the Gaps of a feed until each kind has been read or has failed.
 var ErrSyncing = errors.New("the duck's kinds are being read for the first time")
-
-// Coverage says how far a feed's records can be trusted. It never changes.
-type Coverage struct {
-	// Kinds are ordered by group and resource.
-	Kinds []follow.KindState
-	// Problems are why there may be more kinds.
-	Problems []error
-}
 
 // A Tally counts the objects of one kind in one namespace that are in one state.
 type Tally struct {
@@ -42,7 +35,7 @@ type Tally struct {
 
 // A Summary is a feed at one moment, without its records.
 type Summary struct {
-	*Coverage
+	*follow.Coverage
 	Counts map[Tally]int
 	// Survey is the latest look at the server's kinds, or nil.
 	Survey *kinds.Survey
@@ -68,10 +61,8 @@ type Feed struct {
 	size     int64 // of records
 	encoded  uint64
 	kinds    map[kinds.Kind]*kinds.Kind // one copy of each, for its records to share
-	states   map[kinds.Kind]follow.KindState
-	problems []error
 	settled  bool
-	coverage *Coverage
+	coverage *follow.Coverage
 	survey   *kinds.Survey
 	log      changeLog
 }
@@ -79,8 +70,8 @@ type Feed struct {
 func newFeed(d *duck.Definition, maxBacklog int64) *Feed {
 	return &Feed{
 		duck: d, records: store{index: map[key]int{}}, counts: map[Tally]int{},
-		kinds: map[kinds.Kind]*kinds.Kind{}, states: map[kinds.Kind]follow.KindState{},
-		coverage: &Coverage{Problems: []error{ErrSyncing}},
+		kinds:    map[kinds.Kind]*kinds.Kind{},
+		coverage: &follow.Coverage{Gaps: []error{ErrSyncing}},
 		log:      changeLog{maxBacklog: maxBacklog, readers: map[*Subscription]struct{}{}},
 	}
 }
@@ -105,7 +96,7 @@ func (f *Feed) summary() Summary {
 
 // identity leaves out how a kind was found, which may change while it is followed.
 func identity(kind kinds.Kind) kinds.Kind {
-	kind.Via = ""
+	kind.Via, kind.HasStatus, kind.StatusSubresource = "", false, false
 	return kind
 }
 
@@ -119,7 +110,11 @@ func (f *Feed) shared(kind kinds.Kind) *kinds.Kind {
 	return f.kinds[id]
 }
 
-func (f *Feed) onEvent(e follow.Event) {
+func (f *Feed) onEvent(e follow.Event[duck.Object]) {
+	if e.Type == informerfactory.SyncChanged {
+		f.onCoverage(e.Coverage)
+		return
+	}
 	record := newRecord(f.duck, f.shared(e.Target.Kind), e.Object)
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -145,34 +140,22 @@ func (f *Feed) count(r *Record, delta int) {
 	f.size += int64(delta) * r.size()
 }
 
-func (f *Feed) onKind(state follow.KindState) {
-	f.changeCoverage(func() {
-		if id := identity(state.Kind); state.State == follow.Removed {
-			delete(f.states, id)
-			delete(f.kinds, id)
-		} else {
-			f.states[id] = state
-		}
-	})
-}
-
-func (f *Feed) onProblems(problems []error) { f.changeCoverage(func() { f.problems = problems }) }
-
-func (f *Feed) onSettled() { f.changeCoverage(func() { f.settled = true }) }
-
-// changeCoverage logs the result like any change, so that a client hears that a
-// kind has synced only after it has had that kind's objects.
-func (f *Feed) changeCoverage(edit func()) {
+// onCoverage logs it like any change, so that a client hears that a kind has
+// synced only after it has had that kind's objects.
+func (f *Feed) onCoverage(coverage follow.Coverage) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	edit()
-	f.coverage = &Coverage{
-		Kinds:    slices.SortedFunc(maps.Values(f.states), func(a, b follow.KindState) int { return kinds.Compare(a.Kind, b.Kind) }),
-		Problems: slices.Clone(f.problems),
+	if f.settled = f.settled || coverage.Settled(); !f.settled {
+		isFirstSurvey := func(gap error) bool { return errors.Is(gap, informerfactory.ErrNotSynced) }
+		coverage.Gaps = append(slices.DeleteFunc(slices.Clone(coverage.Gaps), isFirstSurvey), ErrSyncing)
 	}
-	if !f.settled {
-		f.coverage.Problems = append(f.coverage.Problems, ErrSyncing)
+	if len(f.kinds) > len(coverage.Kinds) {
+		clear(f.kinds)
+		for tally := range f.counts {
+			f.kinds[*tally.Kind] = tally.Kind
+		}
 	}
+	f.coverage = &coverage
 	f.log.append(Change{Coverage: f.coverage}, f.size)
 }
 

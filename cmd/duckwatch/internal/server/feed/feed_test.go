@@ -15,15 +15,15 @@ import (
 	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
 var widgets = follow.Target{Kind: kinds.Kind{Kind: "Widget", Namespaced: true}}
 
 func publish(f *Feed, eventType watch.EventType, name string, version int) {
-	f.onEvent(follow.Event{Target: widgets, Type: eventType, Object: &apis.Addressable{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name, ResourceVersion: strconv.Itoa(version)},
-	}})
+	obj := &apis.Addressable{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name, ResourceVersion: strconv.Itoa(version)}}
+	f.onEvent(follow.Event[duck.Object]{Target: widgets, Event: informerfactory.Event[duck.Object]{Type: eventType, Object: obj}})
 }
 
 // drain reads for as long as the subscription says that it is ready.
@@ -47,7 +47,7 @@ func drain(t *testing.T, s *Subscription) []string {
 			case c.EndOfState:
 				got = append(got, "end")
 			case c.Coverage != nil:
-				got = append(got, string(c.Coverage.Kinds[0].State))
+				got = append(got, string(c.Coverage.Kinds[0].Phase))
 			case c.Deleted:
 				got = append(got, describe(c.Old)+">gone")
 			default:
@@ -66,7 +66,7 @@ func TestSubscriptionGetsTheStateAndThenEveryChangeInOrder(t *testing.T) {
 	s, _ := f.Subscribe()
 	publish(f, watch.Deleted, "a", 4)
 	publish(f, watch.Added, "c", 5)
-	f.onKind(follow.KindState{Target: widgets, State: follow.Synced})
+	f.onCoverage(follow.Coverage{Kinds: []follow.KindSync{{Target: widgets, Sync: informerfactory.Sync{Phase: informerfactory.Synced}}}})
 	publish(f, watch.Modified, "b", 6)
 
 	want := []string{">a1", ">b3", "end", "a1>gone", ">c5", "synced", "b3>b6"}

@@ -1,6 +1,10 @@
 package feed
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/duckwatch/duckwatch/follow"
+)
 
 // ErrBehind means that a subscription was dropped for being too slow.
 var ErrBehind = errors.New("the client fell too far behind")
@@ -12,7 +16,7 @@ type Change struct {
 	Old, New *Record
 	Deleted  bool
 
-	Coverage *Coverage
+	Coverage *follow.Coverage
 	// EndOfState marks the Coverage that follows the records that were there at the start.
 	EndOfState bool
 }
@@ -65,7 +69,7 @@ type Subscription struct {
 	// Guarded by feed.mu. The snapshot is kept here and not by the reader, so
 	// that dropping a reader that is stuck in a write frees it at once.
 	snapshot [][]*Record
-	coverage *Coverage // of the snapshot, until that has been read
+	coverage *follow.Coverage // of the snapshot, until that has been read
 	next     int64
 	err      error
 }

@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -124,33 +125,25 @@ func (p *Pool) follow(ctx context.Context, r *run) {
 	log := p.options.Logger.With(zap.Stringer("duck", f.duck))
 	log.Info("Following a duck")
 	defer log.Info("Stopped following a duck")
-	follower := follow.Start(ctx, follow.Options{
-		Factory: p.options.Factory, Finder: p.options.Finder, Duck: f.duck,
-		Scope: informerfactory.Scope{Namespaces: scope.Namespaces, Labels: scope.Labels},
-		Select: func(survey *kinds.Survey) follow.Selection {
-			f.setSurvey(survey)
-			return scope.narrow(survey.KindsOf(f.duck))
-		},
-		OnEvent: f.onEvent,
-		OnKind: func(state follow.KindState) {
-			if state.State == follow.Failed { // an informer that has synced logs its own trouble
-				log.Warn("A kind cannot be read; retrying", zap.Stringer("kind", state.Target), zap.Error(state.Err))
-			}
-			f.onKind(state)
-		},
-		OnProblems: func(problems []error) {
-			if len(problems) > 0 {
-				log.Warn("Some kinds may be missing", zap.Errors("problems", problems))
-			}
-			f.onProblems(problems)
-		},
+	pick := func(survey *kinds.Survey) follow.Selection {
+		f.setSurvey(survey)
+		return scope.narrow(survey.KindsOf(f.duck))
+	}
+	// These fail only for another type of duck, and once the flock has stopped.
+	flock, _ := follow.Start[duck.Object](ctx, p.options.Factory, p.options.Finder, f.duck,
+		informerfactory.Scope{Namespaces: scope.Namespaces, Labels: scope.Labels}, follow.Select(pick), follow.NoWait())
+	defer flock.Stop()
+	subscription, _ := flock.SubscribeWithSync(func(e follow.Event[duck.Object]) {
+		switch {
+		case e.Sync.Phase == informerfactory.Failed: // an informer that has synced logs its own trouble
+			log.Warn("A kind cannot be read; retrying", zap.Stringer("kind", e.Target), zap.Error(e.Sync.Err))
+		case e.Target == follow.Target{} && len(e.Coverage.Gaps) > 0 && !errors.Is(e.Coverage.Gaps[0], informerfactory.ErrNotSynced):
+			log.Warn("Some kinds may be missing", zap.Errors("problems", e.Coverage.Gaps))
+		}
+		f.onEvent(e)
 	})
-	defer follower.Stop()
-	select {
-	case <-follower.Synced():
-		f.onSettled()
+	if subscription.WaitForSync(ctx) == nil {
 		close(r.settled)
-	case <-ctx.Done():
 	}
 	<-ctx.Done()
 }
@@ -170,14 +163,14 @@ func (p *Pool) Running(d *duck.Definition) (Summary, bool) {
 // the kinds that it would follow, as [Idle].
 func (p *Pool) Preview(ctx context.Context, ducks ...*duck.Definition) []Summary {
 	survey := sync.OnceValues(func() (*kinds.Survey, error) {
-		return p.options.Finder.SurveySince(ctx, time.Now().Add(-surveyAge))
+		return p.options.Finder.Survey(ctx, surveyAge)
 	})
 	summaries := make([]Summary, len(ducks))
 	for i, d := range ducks {
 		summary, running := p.Running(d)
-		if !running || (len(summary.Kinds) == 0 && slices.Contains(summary.Problems, ErrSyncing)) {
+		if !running || (len(summary.Kinds) == 0 && slices.Contains(summary.Gaps, ErrSyncing)) {
 			found, err := survey()
-			summary = Summary{Coverage: &Coverage{Problems: []error{err}}}
+			summary = Summary{Coverage: &follow.Coverage{Gaps: []error{err}}}
 			if err == nil {
 				summary = p.idle(d, found)
 			}
@@ -189,9 +182,9 @@ func (p *Pool) Preview(ctx context.Context, ducks ...*duck.Definition) []Summary
 
 func (p *Pool) idle(d *duck.Definition, survey *kinds.Survey) Summary {
 	selection := p.options.Scope.narrow(survey.KindsOf(d))
-	coverage := &Coverage{Problems: selection.Problems}
+	coverage := &follow.Coverage{Gaps: selection.Gaps}
 	for _, target := range selection.Targets {
-		coverage.Kinds = append(coverage.Kinds, follow.KindState{Target: target, State: Idle})
+		coverage.Kinds = append(coverage.Kinds, follow.KindSync{Target: target, Sync: informerfactory.Sync{Phase: Idle}})
 	}
 	return Summary{Coverage: coverage, Survey: survey}
 }

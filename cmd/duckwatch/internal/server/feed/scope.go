@@ -11,7 +11,7 @@ import (
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
-// ErrSecrets is among the Problems of a duck that names Secrets. Even their
+// ErrSecrets is among the Gaps of a duck that names Secrets. Even their
 // metadata can hold their data, in kubectl's last-applied annotation.
 var ErrSecrets = errors.New("the duck names Secrets, which the service never reads")
 
@@ -27,7 +27,7 @@ func (s Scope) narrow(found kinds.Found) follow.Selection {
 	selection := follow.SelectionOf(found)
 	isSecret := func(t follow.Target) bool { return t.Resource.GroupResource() == corev1.Resource("secrets") }
 	if slices.ContainsFunc(selection.Targets, isSecret) {
-		selection.Problems = append(selection.Problems, ErrSecrets)
+		selection.Gaps = append(selection.Gaps, ErrSecrets)
 	}
 	selection.Targets = slices.DeleteFunc(selection.Targets, func(t follow.Target) bool {
 		return isSecret(t) || (!t.Namespaced && len(s.Namespaces) > 0 && !s.ClusterScoped)

@@ -1,0 +1,84 @@
+package kinds
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/duckwatch/duckwatch/duck"
+)
+
+// A Kind is one served version of a resource.
+type Kind struct {
+	Resource   schema.GroupVersionResource
+	Kind       string
+	Namespaced bool
+	// Watchable is false for a kind that can only be listed, as metrics are.
+	Watchable bool
+	// StatusSubresource says that the status is written apart from the rest.
+	StatusSubresource bool
+	// HasStatus says that its objects should have a status: there is that
+	// subresource, or a schema that has been read declares one.
+	HasStatus bool
+	// Via is how the kind is known to implement a duck.
+	Via Evidence
+}
+
+// String names the kind as kubectl accepts it: deployments.apps.
+func (k Kind) String() string { return k.Resource.GroupResource().String() }
+
+// GroupKind returns the group and the Kind.
+func (k Kind) GroupKind() schema.GroupKind {
+	return schema.GroupKind{Group: k.Resource.Group, Kind: k.Kind}
+}
+
+// Compare orders kinds by group, resource and version.
+func Compare(a, b Kind) int {
+	x, y := a.Resource, b.Resource
+	return cmp.Or(cmp.Compare(x.Group, y.Group), cmp.Compare(x.Resource, y.Resource), cmp.Compare(x.Version, y.Version))
+}
+
+// Evidence is a way of knowing that a kind implements a duck.
+type Evidence string
+
+// The ways, from the strongest to the weakest.
+const (
+	ByName   Evidence = "named"  // the user asked for it
+	ByList   Evidence = "listed" // the duck's definition names it
+	ByLabel  Evidence = "label"  // its CRD has the duck's label
+	BySchema Evidence = "schema" // its schema declares the duck's required paths
+	ByStatus Evidence = "status" // it has a status, which is all that the duck asks
+)
+
+// served is a Kind with all that discovery says of it.
+type served struct {
+	Kind
+	api       metav1.APIResource
+	preferred bool // among the versions of this resource
+}
+
+func servedIn(gv schema.GroupVersion, resources []metav1.APIResource) []served {
+	var all []served
+	for _, api := range resources {
+		if !strings.Contains(api.Name, "/") {
+			status := slices.ContainsFunc(resources, func(r metav1.APIResource) bool { return r.Name == api.Name+"/status" })
+			all = append(all, served{api: api, Kind: Kind{
+				Resource: gv.WithResource(api.Name), Kind: api.Kind, Namespaced: api.Namespaced,
+				// A fake may state no verbs at all.
+				Watchable:         len(api.Verbs) == 0 || slices.Contains(api.Verbs, "watch"),
+				StatusSubresource: status, HasStatus: status,
+			}})
+		}
+	}
+	return all
+}
+
+func (k served) is(ref duck.KindRef) bool {
+	return ref.Group == k.Resource.Group && (ref.Version == "" || ref.Version == k.Resource.Version) &&
+		(ref.Kind == k.Kind.Kind || ref.Resource == k.Resource.Resource)
+}
+
+func (k served) isListable() bool { return slices.Contains(k.api.Verbs, "list") }
