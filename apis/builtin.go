@@ -133,7 +133,11 @@ var (
 )
 
 func builtin(spec duck.Spec) *duck.Definition {
-	spec.Liberties = statusLiberties
+	spec.Liberties, spec.Diagnose = statusLiberties, diagnoseConditions
+	return mustDefine(spec)
+}
+
+func mustDefine(spec duck.Spec) *duck.Definition {
 	definition, err := duck.Define(spec)
 	if err != nil {
 		panic(err)
@@ -163,11 +167,13 @@ func summaryCell(cell func(Condition) string) func(*Conditions) string {
 	}
 }
 
-func transitionCell(c Condition) string {
-	if c.LastTransitionTime.IsZero() {
+func transitionCell(c Condition) string { return timeCell(c.LastTransitionTime.Time) }
+
+func timeCell(t time.Time) string {
+	if t.IsZero() {
 		return ""
 	}
-	return c.LastTransitionTime.Format(time.RFC3339)
+	return t.Format(time.RFC3339)
 }
 
 func containersCell(cell func(*corev1.Container) string) func(*PodSpecable) string {

@@ -11,10 +11,10 @@ import (
 // A Catalog is a list of ducks with distinct names.
 type Catalog []*duck.Definition
 
-// Builtin returns the eight built-in ducks.
+// Builtin returns the built-in ducks.
 func Builtin() Catalog {
 	return Catalog{
-		AddressableDuck, BindingDuck, ConditionsDuck, PodSpecableDuck,
+		AddressableDuck, BindingDuck, ConditionsDuck, HealthDuck, PodSpecableDuck,
 		ProvisionedServiceDuck, ScalableDuck, SourceDuck, SubscribableDuck,
 	}
 }

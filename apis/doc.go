@@ -1,4 +1,4 @@
-// Package apis is the catalogue of ducks: the eight that are built in, and
+// Package apis is the catalogue of ducks: those that are built in, and
 // those read from files in Knative's ClusterDuckType format.
 //
 // Each built-in duck has a Go type, for informerfactory.Acquire, and a

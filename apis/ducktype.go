@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -90,7 +91,8 @@ func Load(r io.Reader) ([]*duck.Definition, error) {
 //
 // An object is pending until the paths that the schema marks as required are
 // filled or, if it marks none, until any one of its fields is. The duck holds
-// what its schema and columns read, and the object's conditions.
+// what its schema and columns read, the object's conditions, and its phase if
+// that is not well.
 func FromDuckType(obj *unstructured.Unstructured) ([]*duck.Definition, error) {
 	if obj.GetKind() != DuckTypeKind {
 		return nil, fmt.Errorf("%s %q is not a %s", obj.GetKind(), obj.GetName(), DuckTypeKind)
@@ -184,10 +186,12 @@ func (v duckVersion) define(spec duck.Spec) (*duck.Definition, error) {
 	spec.Validate = func(obj duck.Object) []duck.Problem {
 		u := obj.(*unstructured.Unstructured)
 		problems := rules.check(u.Object, nil)
+		phase := troubledPhase(u)
 		u.Object = keep.trim(u.Object).(map[string]any)
+		maps.Copy(membersOf(u.Object["status"]), phase)
 		return problems
 	}
-	spec.Readiness, spec.Liberties = untypedReadiness(spec.Required), statusLiberties
+	spec.Readiness, spec.Diagnose, spec.Liberties = untypedReadiness(spec.Required), diagnoseConditions, statusLiberties
 	d, err := duck.Define(spec)
 	if err != nil {
 		return nil, fmt.Errorf("schema: %w", err)
@@ -210,7 +214,7 @@ func (r resourceRef) kind() (duck.KindRef, error) {
 	return ref, nil
 }
 
-// untypedReadiness goes by the conditions. If those do not say, it is enough that a
+// untypedReadiness goes by the conditions, and a phase that is not well. If those do not say, it is enough that a
 // controller has filled what is required, or that the object is mere data, like a ConfigMap.
 func untypedReadiness(required []duck.Requirement) func(duck.Object) duck.Readiness {
 	outsideStatus := func(path string) bool {
@@ -218,9 +222,30 @@ func untypedReadiness(required []duck.Requirement) func(duck.Object) duck.Readin
 	}
 	needsStatus := slices.ContainsFunc(required, func(r duck.Requirement) bool { return !slices.ContainsFunc(r, outsideStatus) })
 	return func(obj duck.Object) duck.Readiness {
-		if needsStatus || obj.GetGeneration() == 0 {
-			return readyUnlessReported(obj)
+		r := readyIfReported(obj)
+		if r.State == duck.StatePending && (needsStatus || obj.GetGeneration() == 0) {
+			r = ready
 		}
-		return readyIfReported(obj)
+		if r.State != duck.StateNotReady && troubledPhase(obj.(*unstructured.Unstructured)) != nil {
+			return diagnoseConditions(obj).Readiness()
+		}
+		return r
 	}
+}
+
+// troubledPhase returns the members of a status that say, in a word, that the
+// object is not well and why. It returns nil if there is no such word.
+func troubledPhase(obj *unstructured.Unstructured) members {
+	status := membersOf(obj.Object["status"])
+	var kept members
+	for _, name := range phaseNames {
+		if meaning := meaningOf(status.text(name)); meaning != "" && meaning != duck.Healthy {
+			kept = members{name: status[name]}
+			break
+		}
+	}
+	if message := status.text("message"); kept != nil && message != "" {
+		kept["message"] = message
+	}
+	return kept
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/internal/plan"
@@ -127,13 +128,79 @@ func reported(obj duck.Object) (duck.Readiness, bool) {
 		return notReady("Terminating", "it is being deleted"), true
 	case health.Conditions.Unreadable:
 		return notReady("UnreadableConditions", "its status does not fit the conditions duck"), true
+	case podEnded(obj, summary, "PodCompleted"):
+		return ready, true
 	// Some controllers advance observedGeneration only on success, so a failure comes first.
 	case summary != nil && (summary.Status != ConditionTrue || summary.reportsFailure()):
 		return notReady(summary.Reason, cmp.Or(summary.Message, summary.String())), true
 	case lag != "":
 		return notReady("Stale", lag), true
 	}
+	if c := status.objection(); c != nil && summary != nil {
+		return notReady(c.Reason, cmp.Or(c.Message, c.String())), true
+	}
 	return ready, summary != nil
+}
+
+// podEnded reports whether obj is a Pod whose Ready condition gives the reason, as it does once the Pod has stopped for good.
+func podEnded(obj duck.Object, summary *Condition, reason string) bool {
+	return summary != nil && summary.Reason == reason && obj.GetObjectKind().GroupVersionKind().GroupKind() == schema.GroupKind{Kind: "Pod"}
+}
+
+// objection returns a condition which says that, although the object works, it is not as its spec asks.
+func (s Status) objection() *Condition {
+	for _, conditionType := range []string{"Synced", "Healthy"} {
+		if c := s.Condition(conditionType); c != nil && c.Status == ConditionFalse {
+			return c
+		}
+	}
+	return nil
+}
+
+// midRollout has the reasons that Progressing gives, on a Deployment and on the
+// kinds modelled on it, while the old pods may still keep Available true.
+var midRollout = []string{
+	"NewReplicaSetCreated", "FoundNewReplicaSet", "ReplicaSetUpdated", "DeploymentResumed",
+	"NewReplicationControllerCreated", "FoundNewReplicationController", "ReplicationControllerUpdated",
+}
+
+// unfinished is not ready if Progressing has one of the reasons and no Ready
+// condition outranks it. Otherwise it is zero.
+func (s Status) unfinished(reasons ...string) duck.Readiness {
+	if c := s.Condition("Progressing"); c != nil && slices.Contains(reasons, c.Reason) && s.Condition("Ready") == nil {
+		return notReady(c.Reason, cmp.Or(c.Message, "its rollout is unfinished"))
+	}
+	return duck.Readiness{}
+}
+
+// diagnoseConditions gives the health of a duck that sees only the conditions
+// of an object. Where those say nothing, the duck's own state stands.
+func diagnoseConditions(obj duck.Object) duck.Diagnosis {
+	health := healthOf(obj)
+	status := health.status()
+	r := report{generation: obj.GetGeneration(), observed: status.ObservedGeneration}
+	r.setConditions(status.Conditions)
+	if health.Conditions.Unreadable {
+		r.unreadable = "status.conditions"
+	}
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		r.status = troubledPhase(u)
+	}
+	var d duck.Diagnosis
+	switch summary := status.Summary(); {
+	case obj.GetDeletionTimestamp() != nil:
+		return terminating(obj)
+	case podEnded(obj, summary, "PodCompleted"):
+		return duck.Diagnosis{Health: duck.Healthy, Rule: "Pod"}
+	case podEnded(obj, summary, "PodFailed"):
+		d, d.Rule = (&statement{Condition: *summary}).means(duck.Failed).Diagnosis, "Pod"
+	default:
+		d = r.diagnose()
+	}
+	if d.Rule == ruleNoStatus || d.Rule == ruleNoConvention {
+		return duck.Diagnosis{}
+	}
+	return d
 }
 
 // String gives the type and the status, as in Ready=True.
@@ -153,8 +220,11 @@ func readyUnlessReported(obj duck.Object) duck.Readiness {
 
 // readyIfReported needs a condition to say so.
 func readyIfReported(obj duck.Object) duck.Readiness {
-	if r, ok := reported(obj); ok {
+	if r, ok := reported(obj); r.State != duck.StateReady {
 		return r
+	} else if status := StatusOf(obj); ok {
+		// Without counts, nothing shows that a paused rollout had finished.
+		return cmp.Or(status.unfinished(midRollout...), status.unfinished("DeploymentPaused"), ready)
 	}
 	var all []string
 	for _, c := range StatusOf(obj).Conditions {
@@ -171,6 +241,10 @@ func readyIfReported(obj duck.Object) duck.Readiness {
 // replicas is how a workload counts its pods.
 type replicas struct {
 	desired, current, ready, updated Hint[int32]
+	unavailable                      int32
+	strategy                         UpdateStrategy
+	// revised says that a StatefulSet's controller keeps count of updated pods.
+	revised bool
 }
 
 func hintOf(n *int32) Hint[int32] {
@@ -183,13 +257,22 @@ func hintOf(n *int32) Hint[int32] {
 func (p *PodSpecable) replicas() replicas {
 	s := &p.Status
 	if s.DesiredNumberScheduled.Present {
-		return replicas{desired: s.DesiredNumberScheduled, current: s.NumberReady, ready: s.NumberReady}
+		return replicas{
+			desired: s.DesiredNumberScheduled, current: s.NumberReady, ready: s.NumberReady,
+			updated: s.UpdatedNumberScheduled, unavailable: s.NumberUnavailable.Value, strategy: p.Spec.UpdateStrategy.Value,
+		}
 	}
-	return replicas{desired: p.Spec.Replicas, current: s.Replicas, ready: s.ReadyReplicas, updated: s.UpdatedReplicas}
+	return replicas{
+		desired: p.Spec.Replicas, current: s.Replicas, ready: s.ReadyReplicas, updated: s.UpdatedReplicas,
+		strategy: p.Spec.UpdateStrategy.Value, revised: s.UpdateRevision.Present,
+	}
 }
 
 func (s *Scalable) replicas() replicas {
-	return replicas{desired: hintOf(s.Spec.Replicas), current: hintOf(s.Status.Replicas), ready: s.Status.ReadyReplicas, updated: s.Status.UpdatedReplicas}
+	return replicas{
+		desired: hintOf(s.Spec.Replicas), current: hintOf(s.Status.Replicas), ready: s.Status.ReadyReplicas, updated: s.Status.UpdatedReplicas,
+		strategy: s.Spec.UpdateStrategy.Value, revised: s.Status.UpdateRevision.Present,
+	}
 }
 
 func (n replicas) readiness(obj duck.Object) duck.Readiness {
@@ -208,7 +291,7 @@ func (n replicas) readiness(obj duck.Object) duck.Readiness {
 	gvk, serving := obj.GetObjectKind().GroupVersionKind(), n.ready.Value
 	if n.ready.IsZero() && gvk.Group != "apps" && gvk.Group != "" {
 		if decided {
-			return r
+			return cmp.Or(status.unfinished(midRollout...), r)
 		}
 		serving = n.current.Value
 	}
@@ -217,9 +300,18 @@ func (n replicas) readiness(obj duck.Object) duck.Readiness {
 		return notReady("Unavailable", fmt.Sprintf("%d of %d replicas are ready", serving, desired))
 	case n.current.Value > desired:
 		return notReady("Surplus", fmt.Sprintf("%d replicas exist and %d are wanted", n.current.Value, desired))
-	case gvk.Group == "apps" && gvk.Kind == "Deployment" && n.updated.Value < desired:
-		// A StatefulSet may rightly stay part updated, by its partition.
-		return notReady("Updating", fmt.Sprintf("%d of %d replicas are updated", n.updated.Value, desired))
+	case int64(n.updated.Value) < n.toUpdate(gvk):
+		return notReady("Updating", fmt.Sprintf("%d of %d replicas are updated", n.updated.Value, n.toUpdate(gvk)))
+	case n.unavailable > 0:
+		return notReady("Unavailable", fmt.Sprintf("%d of %d replicas are not available", n.unavailable, desired))
 	}
-	return ready
+	return cmp.Or(status.unfinished(midRollout...), ready)
+}
+
+// toUpdate returns how many pods must have the current template. A custom kind may have its own reasons to hold some back.
+func (n replicas) toUpdate(gvk schema.GroupVersionKind) int64 {
+	if gvk.Group == "apps" && (gvk.Kind == "Deployment" || gvk.Kind == "DaemonSet" || n.revised || n.updated.Present) {
+		return n.strategy.toUpdate(int64(n.desired.Value))
+	}
+	return 0
 }

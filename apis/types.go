@@ -78,17 +78,21 @@ type PodSpecable struct {
 // PodSpecableSpec is the spec of a [PodSpecable].
 type PodSpecableSpec struct {
 	kduckv1.WithPodSpec `json:",inline"`
-	Replicas            Hint[int32] `json:"replicas,omitzero"`
+	Replicas            Hint[int32]          `json:"replicas,omitzero"`
+	UpdateStrategy      Hint[UpdateStrategy] `json:"updateStrategy,omitzero"`
 }
 
 // PodSpecableStatus is the status of a [PodSpecable].
 type PodSpecableStatus struct {
-	Replicas        Hint[int32] `json:"replicas,omitzero"`
-	ReadyReplicas   Hint[int32] `json:"readyReplicas,omitzero"`
-	UpdatedReplicas Hint[int32] `json:"updatedReplicas,omitzero"`
+	Replicas        Hint[int32]  `json:"replicas,omitzero"`
+	ReadyReplicas   Hint[int32]  `json:"readyReplicas,omitzero"`
+	UpdatedReplicas Hint[int32]  `json:"updatedReplicas,omitzero"`
+	UpdateRevision  Hint[string] `json:"updateRevision,omitzero"`
 	// A DaemonSet counts its pods under these names.
 	DesiredNumberScheduled Hint[int32] `json:"desiredNumberScheduled,omitzero"`
 	NumberReady            Hint[int32] `json:"numberReady,omitzero"`
+	NumberUnavailable      Hint[int32] `json:"numberUnavailable,omitzero"`
+	UpdatedNumberScheduled Hint[int32] `json:"updatedNumberScheduled,omitzero"`
 	Health                 `json:",inline"`
 }
 
@@ -103,14 +107,16 @@ type Scalable struct {
 
 // ScalableSpec is the spec of a [Scalable].
 type ScalableSpec struct {
-	Replicas *int32 `json:"replicas,omitempty"`
+	Replicas       *int32               `json:"replicas,omitempty"`
+	UpdateStrategy Hint[UpdateStrategy] `json:"updateStrategy,omitzero"`
 }
 
 // ScalableStatus is the status of a [Scalable].
 type ScalableStatus struct {
-	Replicas        *int32      `json:"replicas,omitempty"`
-	ReadyReplicas   Hint[int32] `json:"readyReplicas,omitzero"`
-	UpdatedReplicas Hint[int32] `json:"updatedReplicas,omitzero"`
+	Replicas        *int32       `json:"replicas,omitempty"`
+	ReadyReplicas   Hint[int32]  `json:"readyReplicas,omitzero"`
+	UpdatedReplicas Hint[int32]  `json:"updatedReplicas,omitzero"`
+	UpdateRevision  Hint[string] `json:"updateRevision,omitzero"`
 	Health          `json:",inline"`
 }
 

@@ -43,6 +43,12 @@ type Readiness struct {
 type Judgement struct {
 	Verdict Verdict `json:"verdict"`
 	Readiness
+	// Health is healthy only if the State is ready, but may find fault with an
+	// object that is ready. Message gives the grounds for both. Since and Rule
+	// are as in a [Diagnosis].
+	Health Health      `json:"health"`
+	Since  metav1.Time `json:"since,omitzero"`
+	Rule   string      `json:"rule,omitempty"`
 }
 
 // A Liberty is a place where a duck read something irregular, whose meaning was plain.
@@ -69,23 +75,31 @@ func (d *Definition) Judge(obj Object) Judgement {
 	if status := Failure(obj); status != nil {
 		return judgeMalformed(status)
 	}
+	readiness, diagnosis := d.assess(obj)
 	if missing := d.missing(obj); missing != nil {
-		return d.judgePending(obj, missing)
+		return judgePending(readiness, missing).withHealth(obj, diagnosis)
 	}
-	return Judgement{Conforms, d.readiness(obj)}
+	return Judgement{Verdict: Conforms, Readiness: readiness}.withHealth(obj, diagnosis)
 }
 
 // Examine converts obj and gives the Judgement that [Definition.Judge] gives
 // for the result, with all the grounds for it.
 func (d *Definition) Examine(obj *unstructured.Unstructured) Report {
 	var report Report
-	report.Duck, report.Problems = decode(d, obj.Object)
-	if d.Schema != nil {
+	if d.Deriver != nil {
+		report.Duck = Convert(d, obj) // which only its metadata can spoil
+	} else {
+		report.Duck, report.Problems = decode(d, obj.Object)
+	}
+	if d.Schema != nil || d.Deriver != nil {
 		// A map holds any metadata, and a file may have what no server would send.
 		report.Problems = append(problemsOf(plan.Decode(obj.Object, &metav1.PartialObjectMetadata{})), report.Problems...)
 	}
 	if len(report.Problems) > 0 {
 		report.Judgement = d.Judge(StandIn(d, metadataIn(obj.Object), report.Problems...))
+		if d.Deriver != nil {
+			report.Duck = setMetadata(d.New(), Metadata(report.Duck))
+		}
 	} else {
 		report.Judgement = d.Judge(report.Duck)
 	}
@@ -123,27 +137,32 @@ func (r Requirement) isHiddenBy(problem Problem) bool {
 	})
 }
 
-func (d *Definition) readiness(obj Object) Readiness {
-	if d.Readiness == nil {
-		return Readiness{State: StateReady}
+func (d *Definition) assess(obj Object) (Readiness, Diagnosis) {
+	readiness, diagnosis := Readiness{State: StateReady}, Diagnosis{}
+	if d.Diagnose != nil {
+		diagnosis = d.Diagnose(obj)
+		readiness = diagnosis.Readiness()
 	}
-	return d.Readiness(obj)
+	if d.Readiness != nil {
+		readiness = d.Readiness(obj)
+	}
+	return readiness, diagnosis
 }
 
-func (d *Definition) judgePending(obj Object, missing []Requirement) Judgement {
+func judgePending(own Readiness, missing []Requirement) Judgement {
 	var paths []string
 	for _, r := range missing {
 		paths = append(paths, r[0])
 	}
 	pending := Readiness{State: StatePending, Reason: "NotFilled", Message: "no " + strings.Join(paths, ", no ")}
 	// A controller that has failed usually says why the path is still empty.
-	if own := d.readiness(obj); own.State == StateNotReady && own.Reason != "" {
+	if own.State == StateNotReady && own.Reason != "" {
 		pending.Reason = own.Reason
 		if own.Message != "" {
 			pending.Message += ": " + own.Message
 		}
 	}
-	return Judgement{Pending, pending}
+	return Judgement{Verdict: Pending, Readiness: pending}
 }
 
 func judgeMalformed(status *metav1.Status) Judgement {
@@ -151,5 +170,6 @@ func judgeMalformed(status *metav1.Status) Judgement {
 	for _, cause := range status.Details.Causes {
 		problems = append(problems, strings.TrimPrefix(cause.Field+": "+cause.Message, ": "))
 	}
-	return Judgement{Malformed, Readiness{State: StateMalformed, Reason: string(status.Reason), Message: strings.Join(problems, "; ")}}
+	readiness := Readiness{State: StateMalformed, Reason: string(status.Reason), Message: strings.Join(problems, "; ")}
+	return Judgement{Verdict: Malformed, Readiness: readiness, Health: Unknown}
 }

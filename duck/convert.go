@@ -57,6 +57,9 @@ func FromUnstructured(obj json.Marshaler, target any) error {
 // The result shares nothing mutable with obj. Of a Secret, a duck that does not
 // read the data also lacks kubectl's last-applied annotation, which repeats it.
 func Convert(shape Shape, obj *unstructured.Unstructured) Object {
+	if from, derive := Derivation(shape, kindOf(obj)); derive != nil {
+		return derive(Convert(from, obj))
+	}
 	out, problems := decode(shape, obj.Object)
 	if len(problems) > 0 {
 		return StandIn(shape, metadataIn(obj.Object), problems...)

@@ -32,6 +32,9 @@ type Spec struct {
 	Schema *apiextensionsv1.JSONSchemaProps
 	// Validate, if set, serves as [Shape.Admit].
 	Validate func(Object) []Problem
+	// Deriver works out each duck, which must be of Type. The default is Type
+	// itself if that is a Deriver, and otherwise ducks are simply decoded.
+	Deriver Deriver
 
 	// Required must all be filled, or the object is pending.
 	Required []Requirement
@@ -42,8 +45,12 @@ type Spec struct {
 	Columns   []Column
 	Discovery Discovery
 
-	// Readiness is asked about objects that conform. By default they are ready.
+	// Readiness is asked about objects that conform. By default their state
+	// follows from Diagnose, and without that they are ready.
 	Readiness func(Object) Readiness
+	// Diagnose gives an object's health. By default, and where it returns no
+	// Health, ready is healthy, not ready is progressing and pending is unknown.
+	Diagnose func(Object) Diagnosis
 	// Liberties lists what the duck read leniently in an object's content.
 	Liberties func(content map[string]any) []Liberty
 }
@@ -103,6 +110,8 @@ type Definition struct {
 	plan     *plan.Node
 	required [][]path
 	kept     []path
+	// statusless is what ForKind gives for a kind with no status, if it is derived.
+	statusless *Definition
 }
 
 var _ Shape = (*Definition)(nil)
@@ -112,6 +121,14 @@ func Define(spec Spec) (*Definition, error) {
 	d := &Definition{Spec: spec}
 	if err := d.compile(); err != nil {
 		return nil, fmt.Errorf("define duck %q: %w", spec.Name, err)
+	}
+	if d.Deriver == nil {
+		d.Deriver = deriverOf(d.shape)
+	}
+	if d.Deriver != nil {
+		twin := *d
+		twin.Deriver = d.Deriver.Statusless()
+		d.statusless = &twin
 	}
 	return d, nil
 }

@@ -79,6 +79,9 @@ func (d *Definition) CheckCRD(crd *apiextensionsv1.CustomResourceDefinition) []S
 // hold the duck. It compares types, and not formats, patterns or enums. A nil
 // schema allows anything.
 func (d *Definition) CheckSchema(schema *apiextensionsv1.JSONSchemaProps) SchemaReport {
+	if d.Deriver != nil {
+		return SchemaReport{Fit: FitConforms, Findings: []Finding{}} // its paths are not the object's
+	}
 	if schema == nil {
 		schema = &apiextensionsv1.JSONSchemaProps{XPreserveUnknownFields: new(true)}
 	}

@@ -30,10 +30,13 @@ type Shape interface {
 // ShapeOf returns the Shape that admits whatever decodes into the type of
 // example. It reads only the type, so example may be a nil pointer.
 func ShapeOf(example Object) Shape {
-	return typeShape{reflect.TypeOf(example)}
+	return typeShape{typ: reflect.TypeOf(example)}
 }
 
-type typeShape struct{ typ reflect.Type }
+type typeShape struct {
+	typ        reflect.Type
+	statusless bool // see ForKind
+}
 
 func (s typeShape) String() string { return typeName(s.typ) }
 

@@ -37,9 +37,12 @@ func Failure(obj any) *metav1.Status {
 	if mark == "" {
 		return nil
 	}
-	var m misfit
+	return misfitIn(mark).status(o)
+}
+
+func misfitIn(mark string) (m misfit) {
 	_ = json.Unmarshal([]byte(mark), &m) // only StandIn writes the mark
-	return m.status(o)
+	return m
 }
 
 // IsStandIn reports whether [Failure] would return a Status, without building it.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -139,7 +140,7 @@ func (e explanation) text(p palette) string {
 	if e.Verdict != duck.Malformed {
 		j := e.Judgement
 		j.Reason, j.Message = printable.Line(j.Reason), printable.Line(j.Message)
-		lines = append(lines, "  State:   "+stateText(j, p))
+		lines = append(lines, "  State:   "+stateText(j, p), "  Health:  "+healthText(e.Judgement, p))
 	}
 	section := func(title string, items []string) {
 		if len(items) > 0 {
@@ -152,6 +153,15 @@ func (e explanation) text(p palette) string {
 	section("Read leniently", mapped(e.Liberties, func(l duck.Liberty) string { return l.Path + ": " + l.Note }))
 	section("The duck sees", e.viewLines())
 	return strings.Join(lines, "\n")
+}
+
+// healthText gives the health, since when, and the rule that decided.
+func healthText(j duck.Judgement, p palette) string {
+	text := p.paint(string(j.Health))
+	if !j.Since.IsZero() {
+		text += " since " + j.Since.UTC().Format(time.RFC3339)
+	}
+	return text + ", by the rule " + printable.Line(j.Rule)
 }
 
 func (e explanation) viewLines() []string {
