@@ -1,10 +1,11 @@
 // Package cluster runs a full kube-apiserver on an embedded etcd, for tests
 // and benchmarks that need built-in kinds, RBAC or service-account tokens.
 //
-// Nothing else of a cluster runs. Pods can be created and stay Pending,
-// Deployments make no Pods, owner references collect no garbage, a deleted
-// namespace stays Terminating, and aggregated ClusterRoles such as view, edit
-// and admin have no rules: grant rules directly.
+// With [Options.Controllers], rollouts really run. Without, nothing else of a
+// cluster does: Pods can be created and stay Pending, Deployments make no Pods,
+// and owner references collect no garbage. Either way a deleted namespace stays
+// Terminating, and aggregated ClusterRoles such as view, edit and admin have no
+// rules: grant rules directly.
 package cluster
 
 import (
@@ -30,6 +31,11 @@ import (
 type Options struct {
 	// ExtraArgs follow kube-apiserver's other flags, and so override them.
 	ExtraArgs []string
+	// Controllers adds kube-controller-manager, with the controllers of the
+	// workloads, Jobs, CronJobs, disruption budgets and garbage, and one Node.
+	// No container runs there: a Pod's status follows from the names of its
+	// images. See [ImageMissing].
+	Controllers bool
 }
 
 // Server is a running kube-apiserver. It is killed if this process dies.
@@ -44,6 +50,8 @@ type Server struct {
 
 	mu      sync.Mutex // Orders Stop and Restart.
 	process *process
+	manager *process
+	kubelet *kubelet
 	stopped bool
 }
 
@@ -63,6 +71,11 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 	s := &Server{extraArgs: opts.ExtraArgs}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("start kube-apiserver: %w", err), s.Stop())
+	}
+	if opts.Controllers {
+		if err := s.startControllers(ctx); err != nil {
+			return nil, errors.Join(fmt.Errorf("start the controllers: %w", err), s.Stop())
+		}
 	}
 	return s, nil
 }
@@ -177,11 +190,14 @@ func (s *Server) Restart(ctx context.Context) error {
 	return nil
 }
 
-// Stop kills kube-apiserver and deletes its data. It may be called more than once.
+// Stop kills kube-apiserver and any controllers, and deletes the data. It may
+// be called more than once.
 func (s *Server) Stop() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stopped = true
+	s.kubelet.stop()
+	s.manager.kill()
 	s.process.kill()
 	err := os.RemoveAll(s.dir)
 	if s.etcd != nil {
