@@ -31,7 +31,7 @@ func ForKind[S Shape](shape S, hasStatus bool) S {
 	}
 	switch s := Shape(shape).(type) {
 	case *Definition:
-		if s.statusless != nil {
+		if s != nil && s.statusless != nil {
 			return Shape(s.statusless).(S)
 		}
 	case typeShape:

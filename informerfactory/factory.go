@@ -62,6 +62,7 @@ type acquireOptions struct {
 	tolerance         tolerance
 	poll              time.Duration
 	ignoresNamespaces bool
+	statusless        bool
 }
 
 // AllowMissing lets Acquire succeed when the resource is not served. The lease
@@ -79,9 +80,11 @@ func NoWait() AcquireOption {
 
 // ForKind suits the lease to what discovery says of its resource. A kind without
 // namespaces ignores those of the Scope. One that cannot be watched is listed
-// every ten seconds, and is Synced while those lists succeed.
+// every ten seconds, and is Synced while those lists succeed. The duck is as
+// [duck.ForKind] gives it.
 func ForKind(kind kinds.Kind) AcquireOption {
 	return func(o *acquireOptions) {
+		o.statusless = !kind.HasStatus
 		if o.ignoresNamespaces = !kind.Namespaced; !kind.Watchable {
 			o.poll = 10 * time.Second
 		}
@@ -119,7 +122,7 @@ func acquire[T duck.Object](ctx context.Context, f *Factory, shape duck.Shape, r
 	}
 	s := spec{
 		source: watchproxy.Source{
-			Client: f.client, Resource: resource, Shape: shape,
+			Client: f.client, Resource: resource, Shape: duck.ForKind(shape, !options.statusless),
 			Full: scope.Full, KeepManagedFields: f.options.KeepManagedFields,
 		},
 		labels: scope.Labels, fields: scope.Fields,

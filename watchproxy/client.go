@@ -69,21 +69,12 @@ const (
 
 // open starts a list or, with opts.Watch, a watch, and returns the body.
 func (c *Client) open(ctx context.Context, s *Source, opts metav1.ListOptions, accept string) (io.ReadCloser, error) {
-	path := []string{"apis", s.Resource.Group, s.Resource.Version}
-	if s.Resource.Group == "" {
-		path = []string{"api", s.Resource.Version}
-	}
-	if s.Namespace != "" {
-		path = append(path, "namespaces", s.Namespace)
-	}
-	path = append(path, s.Resource.Resource)
-
 	retries, delay := maxRetries, retryDelay
 	if s.FailFast {
 		retries, delay = 1, 0 // for an idle connection that had died unnoticed
 	}
 	for attempt := 0; ; attempt++ {
-		request := c.streams.Get().AbsPath(path...).SetHeader("Accept", accept).
+		request := c.streams.Get().AbsPath(s.path()...).SetHeader("Accept", accept).
 			SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 		if s.FailFast {
 			request.MaxRetries(0)
@@ -99,6 +90,17 @@ func (c *Client) open(ctx context.Context, s *Source, opts metav1.ListOptions, a
 			return nil, fmt.Errorf("%w, after %w", ctx.Err(), err)
 		}
 	}
+}
+
+func (s *Source) path() []string {
+	path := []string{"apis", s.Resource.Group, s.Resource.Version}
+	if s.Resource.Group == "" {
+		path = []string{"api", s.Resource.Version}
+	}
+	if s.Namespace != "" {
+		path = append(path, "namespaces", s.Namespace)
+	}
+	return append(path, s.Resource.Resource)
 }
 
 func isBrokenConnection(err error, watching bool) bool {

@@ -43,6 +43,23 @@ func (s *Source) listDirect(ctx context.Context, client *Client, opts metav1.Lis
 	return list, nil
 }
 
+// getMetadata is for the kinds whose Kind is known without reading an object, as a Secret's is.
+func (s *Source) getMetadata(ctx context.Context, client *Client, name string) (duck.Object, error) {
+	result := client.streams.Get().AbsPath(s.path()...).Name(name).SetHeader("Accept", acceptMetadataWatch).Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	raw, _ := result.Raw() // the error is the same
+	content, err := parseMap(raw)
+	if err != nil {
+		return nil, err
+	}
+	c := newConverter(s)
+	c.full = nil
+	obj := c.fromMap(content)
+	return obj, s.kindRestorer(ctx, client, metav1.ListOptions{}, false)(obj)
+}
+
 // A response is a body, and what was agreed for reading it.
 type response struct {
 	io.ReadCloser

@@ -82,6 +82,9 @@ func (s *Source) List(ctx context.Context, opts metav1.ListOptions) (*List, erro
 	if err := s.validate(); err != nil {
 		return nil, err
 	}
+	if d, ok := s.derivation(); ok {
+		return d.list(ctx, opts)
+	}
 	if client, ok := s.Client.(*Client); ok {
 		return s.listDirect(ctx, client, opts)
 	}
@@ -94,6 +97,9 @@ func (s *Source) Watch(ctx context.Context, opts metav1.ListOptions) (*Stream, e
 	if err := s.validate(); err != nil {
 		return nil, err
 	}
+	if d, ok := s.derivation(); ok {
+		return d.watch(ctx, opts)
+	}
 	if client, ok := s.Client.(*Client); ok {
 		return s.watchDirect(ctx, client, opts)
 	}
@@ -104,6 +110,12 @@ func (s *Source) Watch(ctx context.Context, opts metav1.ListOptions) (*Stream, e
 func (s *Source) Get(ctx context.Context, name string) (duck.Object, error) {
 	if err := s.validate(); err != nil {
 		return nil, err
+	}
+	if d, ok := s.derivation(); ok {
+		return d.get(ctx, name)
+	}
+	if client, ok := s.Client.(*Client); ok && s.wantsOnlyMetadata() && protobufKinds[s.Resource] != nil {
+		return s.getMetadata(ctx, client, name)
 	}
 	obj, err := s.resource().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
