@@ -67,10 +67,10 @@ func newInformer(parent context.Context, s spec) *informer {
 }
 
 // run returns once the informer has stopped, and its handlers have returned.
-func (i *informer) run(slots slots) {
+func (i *informer) run(shared *commons) {
 	var reading sync.WaitGroup
 	defer reading.Wait()
-	reading.Go(func() { newReader(i, slots).run(i.ctx) })
+	reading.Go(func() { newReader(i, shared).run(i.ctx) })
 	// Only the reflector is silenced. The requests keep klog for the server's warnings.
 	i.shared.RunWithContext(logr.NewContext(i.ctx, logr.Discard()))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -28,7 +27,7 @@ const (
 // list reads the whole resource into r.unsent, as it is now and never from a
 // cache that lags. A streaming list also gives the watch that follows it.
 func (r *reader) list(ctx context.Context) (w *openWatch, err error) {
-	defer r.slots.take(ctx)()
+	defer r.lists.take(ctx)()
 	r.version, r.unsent = "", nil
 	var list *watchproxy.List
 	if r.streams {
@@ -111,45 +110,7 @@ func (r *reader) listPage(ctx context.Context, opts metav1.ListOptions) (page *w
 	return page, r.explain("list", err)
 }
 
-// probe lists one object, for the server's present version or its true error.
-func (r *reader) probe(ctx context.Context, fieldSelector string) (version string, err error) {
-	ctx, dog := startWatchdog(ctx, r.silence)
-	defer dog.stop()
-	ctx, answered := r.onRetryAfter(ctx, func() { r.report(r.explain("list", errAskedToWait), 0) })
-	page, err := r.source.List(ctx, metav1.ListOptions{Limit: 1, FieldSelector: fieldSelector})
-	if answered(); err == nil {
-		return page.ResourceVersion, nil
-	} else if dog.fired() {
-		err = fmt.Errorf("no answer in %s", r.silence)
-	}
-	return "", r.explain("list", err)
-}
-
 func (s *spec) selecting(opts metav1.ListOptions) metav1.ListOptions {
 	opts.LabelSelector, opts.FieldSelector = s.labels.String(), s.fields.String()
 	return opts
-}
-
-// slots bound the lists that a factory has under way, so that hundreds of kinds
-// do not all ask at once, at the start or after an outage.
-type slots chan struct{}
-
-const (
-	parallelLists = 16
-	// A list that takes longer than slowList gives up its slot, to delay no other.
-	slowList = time.Second
-)
-
-func (s slots) take(ctx context.Context) (vacate func()) {
-	select {
-	case s <- struct{}{}:
-	case <-ctx.Done():
-		return func() {}
-	}
-	once := sync.OnceFunc(func() { <-s })
-	timer := time.AfterFunc(slowList, once)
-	return func() {
-		timer.Stop()
-		once()
-	}
 }

@@ -17,7 +17,7 @@ const lingerTime = time.Minute
 type pool struct {
 	mu        sync.Mutex
 	informers map[key]*informer
-	slots     slots
+	commons   *commons
 	closed    bool
 	running   sync.WaitGroup
 }
@@ -49,11 +49,11 @@ func (p *pool) claim(parent context.Context, s spec) (*informer, error) {
 
 func (p *pool) start(k key, i *informer) {
 	if p.informers == nil {
-		p.informers, p.slots = map[key]*informer{}, make(slots, parallelLists)
+		p.informers, p.commons = map[key]*informer{}, newCommons()
 	}
 	p.informers[k] = i
 	p.running.Go(func() {
-		i.run(p.slots)
+		i.run(p.commons)
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.informers[k] == i {

@@ -8,7 +8,6 @@ import (
 
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/features"
 	"k8s.io/client-go/util/watchlist"
 
@@ -24,7 +23,7 @@ import (
 // after trouble, a watch that has caught up with the server's present version.
 type reader struct {
 	*informer
-	slots slots
+	*commons
 	// isFake is true of clients that cannot stream lists and send no bookmarks.
 	isFake bool
 	// streams is cleared once a streaming list has lacked its final bookmark.
@@ -44,10 +43,10 @@ type reader struct {
 	logged string // the gist of the trouble that was last logged
 }
 
-func newReader(i *informer, slots slots) *reader {
+func newReader(i *informer, shared *commons) *reader {
 	isFake := watchlist.DoesClientNotSupportWatchListSemantics(i.source.Client)
 	return &reader{
-		informer: i, slots: slots, isFake: isFake, listTimeout: i.silence, filling: time.Now(), dispel: func() {},
+		informer: i, commons: shared, isFake: isFake, listTimeout: i.silence, filling: time.Now(), dispel: func() {},
 		streams: !isFake && i.poll == 0 && features.FeatureGates().Enabled(features.WatchListClient),
 	}
 }
@@ -86,10 +85,13 @@ func (r *reader) follow(ctx context.Context, last error) (err error) {
 		return r.pollLists(ctx)
 	}
 	var w *openWatch
-	if r.mustList() {
+	switch {
+	case r.mustList():
 		w, err = r.list(ctx)
-	} else {
-		err = r.catchUp(ctx, !errors.Is(last, errQuiet))
+	case errors.Is(last, errQuiet):
+		err = r.explainSilence(ctx)
+	default:
+		err = r.catchUp(ctx)
 	}
 	for ; err == nil; w = nil {
 		if w == nil {
@@ -99,7 +101,9 @@ func (r *reader) follow(ctx context.Context, last error) (err error) {
 		}
 		r.vouch()
 		_, err = r.forward(w, "")
-		r.doubt()
+		if r.doubt(); err == nil && !w.hasSpoken {
+			err = r.explainSilence(ctx)
+		}
 	}
 	return err
 }
@@ -118,42 +122,6 @@ func (r *reader) pollLists(ctx context.Context) error {
 		}
 		r.doubt()
 	}
-}
-
-// catchUp resumes after a watch that did not end as it was asked to. The server
-// may have been restored since, and may be far ahead. With prove, it shows that
-// watches work by means of short ones, until those have brought what was missed.
-func (r *reader) catchUp(ctx context.Context, prove bool) error {
-	present, err := r.probe(ctx, r.fields.String())
-	switch {
-	case apierrors.IsForbidden(err): // a streaming list needs only the right to watch
-	case err != nil:
-		return err
-	case isOlder(present, r.version):
-		err := fmt.Errorf("%w, from %s to %s", errRewound, r.version, present)
-		r.version = ""
-		return r.explain("watch", err)
-	}
-	for prove {
-		w, err := r.watch(ctx, time.Second)
-		if err != nil {
-			return err
-		}
-		changed, err := r.forward(w, present)
-		if err != nil {
-			return err
-		}
-		prove = changed && isOlder(r.version, present)
-	}
-	return nil
-}
-
-var errRewound = errors.New("resource versions went backwards, as after a restore of etcd")
-
-// isOlder is false where either version is not a number.
-func isOlder(a, b string) bool {
-	order, err := resourceversion.CompareResourceVersion(a, b)
-	return err == nil && order < 0
 }
 
 // flush gives the store the list that has been waiting.

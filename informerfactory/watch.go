@@ -29,6 +29,8 @@ type openWatch struct {
 	dog    *watchdog
 	length time.Duration
 	due    time.Time
+	// hasSpoken is set by its first event.
+	hasSpoken bool
 }
 
 // schedule is the length of a watch, which leaves time to notice that it is overdue.
@@ -75,6 +77,7 @@ func (w *openWatch) next(patience time.Duration) (watchproxy.Event, error) {
 	if err != nil && w.dog.fired() {
 		err = errQuiet
 	}
+	w.hasSpoken = w.hasSpoken || err == nil
 	return event, err
 }
 
@@ -113,7 +116,7 @@ func (r *reader) forward(w *openWatch, until string) (changed bool, err error) {
 		}
 		changed = changed || event.Type != watch.Bookmark
 		r.pump.send(event.Type, event.Object)
-		if until != "" && (r.version == until || isOlder(until, r.version)) {
+		if until != "" && hasReached(r.version, until) {
 			return changed, nil
 		}
 	}

@@ -28,6 +28,7 @@ type view struct {
 	err       func() error
 	subscribe func(func(obj addressable, deleted bool))
 	mirrors   []*mirror
+	lease     *informerfactory.Lease[addressable] // nil for Knative's API
 }
 
 // Both pass a context that never ends, as Knative does.
@@ -105,7 +106,7 @@ func newLeaseAPI(r *rig, logger *zap.Logger) api {
 				items, err := lease.List("", nil)
 				return len(items), err
 			},
-			err: lease.Err,
+			err: lease.Err, lease: lease,
 			subscribe: func(handle func(addressable, bool)) {
 				if _, err := lease.Subscribe(func(e informerfactory.Event[addressable]) { handle(e.Object, e.Type == watch.Deleted) }); err != nil {
 					r.Error(err)

@@ -12,6 +12,7 @@ import (
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
+	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
 var refusals = map[string]struct {
@@ -93,9 +94,9 @@ func TestTooManyRequests(t *testing.T) {
 	everyWay(t, func(r *rig) {
 		r.seed()
 		// One more than client-go retries by itself.
-		r.proxy.Add(faultproxy.Rule{Times: 12, Fault: faultproxy.TooManyRequests(1)})
+		r.proxy.Add(faultproxy.Rule{Verbs: faultproxy.AnyWatch, Times: 12, Fault: faultproxy.TooManyRequests(1)})
 		v := r.open()
-		requests := r.proxy.Requests()
+		requests := r.proxy.RequestsFor(faultproxy.AnyWatch, r.GVR())
 		for i := 1; i < len(requests); i++ {
 			if gap := requests[i].Time.Sub(requests[i-1].Time); gap < time.Second {
 				r.Errorf("request %d came %s after a Retry-After of 1s", i, gap)
@@ -103,6 +104,10 @@ func TestTooManyRequests(t *testing.T) {
 		}
 		if len(requests) != 13 || r.count(faultproxy.List) != 0 {
 			r.Errorf("want 13 streaming lists: %v", requests)
+		}
+		// A dynamic client hides the cause, so that each run of its retries costs a probe.
+		if _, isDirect := r.client.(*watchproxy.Client); len(r.proxy.Requests()) > 15 || (isDirect && len(r.proxy.Requests()) > 13) {
+			r.Errorf("a busy server was asked for more: %v", r.proxy.Requests())
 		}
 		rule := r.breakWith(faultproxy.Any, faultproxy.TooManyRequests(1))
 		r.churn()

@@ -11,6 +11,8 @@ import (
 	"log"
 	"maps"
 	"runtime/pprof"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -218,7 +220,11 @@ func (r *rig) reports(v *view, want error) (got error) {
 	return got
 }
 
-func (r *rig) count(verbs faultproxy.Verb) int { return len(r.proxy.RequestsFor(verbs, r.GVR())) }
+// count leaves out the lists of one object, which only ask for the server's version.
+func (r *rig) count(verbs faultproxy.Verb) int {
+	isProbe := func(q faultproxy.Request) bool { return q.Query.Get("limit") == "1" }
+	return len(slices.DeleteFunc(r.proxy.RequestsFor(verbs, r.GVR()), isProbe))
+}
 
 // converges waits until the cache and every handler agree with the server.
 func (r *rig) converges(v *view) { r.Helper(); r.convergesWithin(v, fixture.Timeout) }
@@ -227,20 +233,28 @@ func (r *rig) convergesWithin(v *view, timeout time.Duration) {
 	r.Helper()
 	want := map[string]string{}
 	for _, u := range r.List(r.T) {
-		url, _, _ := unstructured.NestedString(u.Object, "status", "address", "url")
-		if strings.Contains(url, " ") {
-			url = malformed
-		}
-		want[cache.MetaObjectToName(&u).String()] = u.GetResourceVersion() + " " + url
+		want[cache.MetaObjectToName(&u).String()] = digestStored(&u)
 	}
 	fixture.Within(r.T, timeout, func() error { return errors.Join(v.holds(want), v.err()) })
 }
 
+// era is the step by which tests shift resource versions. Digests leave it out.
+const era = 1_000_000_000
+
 func digest(obj addressable) string {
+	version, _ := strconv.Atoi(obj.ResourceVersion) // a wrong one fails the comparison
 	if duck.IsStandIn(obj) {
-		return obj.ResourceVersion + " " + malformed
+		return fmt.Sprint(version%era, " ", malformed)
 	}
-	return obj.ResourceVersion + " " + obj.Status.Address.URL.String()
+	return fmt.Sprint(version%era, " ", obj.Status.Address.URL)
+}
+
+func digestStored(u *unstructured.Unstructured) string {
+	url, _, _ := unstructured.NestedString(u.Object, "status", "address", "url")
+	if strings.Contains(url, " ") {
+		url = malformed
+	}
+	return u.GetResourceVersion() + " " + url
 }
 
 func (v *view) holds(want map[string]string) error {

@@ -3,10 +3,18 @@ package faults
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 )
 
@@ -15,65 +23,152 @@ var (
 	seed = flag.Int64("seed", 1, "the seed of TestSoak's steps")
 )
 
-// TestSoak mixes writes, malformations and faults. After each round the cache
-// and every handler must agree with the server.
+// TestSoak mixes writes, malformations and faults. Whenever a subscriber hears
+// Synced, it must have what the server had at some time since the trouble began.
+// After each round the cache and every handler must agree with the server.
 func TestSoak(t *testing.T) {
 	t.Logf("-seed=%d", *seed)
 	everyWay(t, func(r *rig) {
 		r.silence = 5 * time.Second
 		r.Install(r.T)
-		s := &soaker{rig: r, random: rand.New(rand.NewSource(*seed)), exists: map[string]bool{}}
+		s := &soaker{rig: r, random: rand.New(rand.NewSource(*seed)), history: []moment{{objects: map[string]string{}}}}
+		s.offset.Store(1e6 * era)
+		r.proxy.Add(faultproxy.Rule{Resource: r.GVR(), Fault: faultproxy.ShiftVersions(&s.offset)})
 		v := r.open()
 		for end := time.Now().Add(*soak); ; {
-			for range 5 {
-				s.fault()
-				for range 30 {
-					s.write()
-				}
-				if len(v.mirrors) < 4 {
-					r.follow(v)
-				}
+			s.round(v)
+			if time.Now().After(end) || r.Failed() {
+				break
 			}
-			r.proxy.Clear()
-			r.converges(v)
-			if time.Now().After(end) {
-				return
-			}
+		}
+		r.Logf("%d faults, %d writes, %d events to handlers, %d claims checked", s.faults, s.writes, s.events.Load(), s.checked)
+		if v.lease != nil && s.checked == 0 {
+			r.Error("no claim was checked")
 		}
 	})
 }
 
 type soaker struct {
 	*rig
-	random *rand.Rand
-	exists map[string]bool
+	random  *rand.Rand
+	offset  atomic.Int64
+	history []moment
+
+	faults, writes, checked int
+	events                  atomic.Int64
+
+	mu     sync.Mutex
+	claims []claim
+}
+
+// A moment is what the server had from one write to the next.
+type moment struct {
+	objects map[string]string
+	ended   time.Time // a little late; zero for the present
+}
+
+// A claim is what a subscriber had when it heard Synced, after trouble that began at since.
+type claim struct {
+	objects map[string]string
+	since   time.Time
+}
+
+func (s *soaker) round(v *view) {
+	var rules []*faultproxy.ActiveRule
+	for range 5 {
+		rules = append(rules, s.fault())
+		for range s.random.Intn(int(min(60+soak.Seconds(), 600))) {
+			s.write()
+		}
+		if len(v.mirrors) < 4 {
+			s.follow(v)
+			s.listen(v)
+		}
+	}
+	for _, rule := range rules {
+		rule.Remove()
+	}
+	s.converges(v)
+	s.checkClaims()
 }
 
 func (s *soaker) write() {
-	name := fmt.Sprint("w", s.random.Intn(25))
+	name, host := fmt.Sprint("w", s.random.Intn(25)), fmt.Sprint("h", s.random.Int())
+	last := &s.history[len(s.history)-1]
+	objects, key := maps.Clone(last.objects), "default/"+name
 	switch roll := s.random.Intn(10); {
-	case roll < 3 && s.exists[name]:
+	case roll < 3 && objects[key] != "":
 		s.remove(name)
-		delete(s.exists, name)
-		return
+		delete(objects, key)
 	case roll < 5:
-		s.put(name, malformed)
+		host = malformed
+		fallthrough
 	default:
-		s.put(name, fmt.Sprint("h", s.random.Int()))
+		objects[key] = digestStored(s.Put(s.T, widget(name, host)))
 	}
-	s.exists[name] = true
+	s.writes++
+	last.ended = time.Now()
+	s.history = append(s.history, moment{objects: objects})
+}
+
+// listen adds a subscriber that notes each claim, where the API has them.
+func (s *soaker) listen(v *view) {
+	v.subscribe(func(addressable, bool) { s.events.Add(1) })
+	if v.lease == nil {
+		return
+	}
+	m, since := &mirror{objects: map[string]string{}}, time.Time{}
+	_, err := v.lease.SubscribeWithSync(func(e event) {
+		switch {
+		case e.Type != informerfactory.SyncChanged:
+			s.events.Add(1)
+			m.apply(e.Object, e.Type == watch.Deleted)
+		case e.Sync.Phase == informerfactory.Missing:
+			s.Errorf("a kind that was served all along was called missing: %v", e.Sync.Err)
+		case e.Sync.Phase == informerfactory.Stale:
+			since = e.Sync.Since
+		case e.Sync.Phase == informerfactory.Synced:
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.claims = append(s.claims, claim{m.snapshot(), since})
+		}
+	})
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s *soaker) checkClaims() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.claims {
+		s.checked++
+		if !slices.ContainsFunc(s.history, func(m moment) bool {
+			return (m.ended.IsZero() || !m.ended.Before(c.since)) && maps.Equal(m.objects, c.objects)
+		}) {
+			s.Errorf("heard Synced with what the server has not had since %s: %v\n%v", c.since, c.objects, s.proxy.Requests())
+		}
+	}
+	s.claims, s.history = nil, s.history[max(0, len(s.history)-10_000):]
+	s.proxy.ResetRequests()
 }
 
 // fault returns once the informer has run into the fault.
-func (s *soaker) fault() {
+func (s *soaker) fault() *faultproxy.ActiveRule {
 	n := s.random.Intn(4000)
-	faults := []faultproxy.Fault{
-		faultproxy.CutAfter(n), faultproxy.EndAfter(n), faultproxy.CutAfter(n / 10), faultproxy.SilenceAfter(n),
-		faultproxy.Status(403), faultproxy.Status(404), faultproxy.Status(500), faultproxy.TooManyRequests(1),
-		faultproxy.ErrorEvent(410), faultproxy.ErrorEvent(500),
+	rules := []faultproxy.Rule{
+		{Fault: faultproxy.CutAfter(n)}, {Fault: faultproxy.EndAfter(n)}, {Fault: faultproxy.SilenceAfter(n)}, {Fault: faultproxy.Hang()},
+		{Verbs: faultproxy.AnyWatch, Fault: faultproxy.CutAfter(n / 10)}, {Verbs: faultproxy.AnyWatch, Fault: faultproxy.EndAfter(0)},
+		{Fault: faultproxy.Status(http.StatusForbidden), Resource: s.GVR()}, {Fault: faultproxy.Status(http.StatusInternalServerError)},
+		{Fault: faultproxy.Status(http.StatusNotFound)}, {Fault: faultproxy.NoRoute()}, {Fault: faultproxy.TooManyRequests(1)},
+		{Fault: faultproxy.ErrorEvent(http.StatusGone)}, {Fault: faultproxy.ErrorEvent(http.StatusInternalServerError)},
 	}
-	rule := s.proxy.Add(faultproxy.Rule{Times: 1 + s.random.Intn(2), Fault: faults[s.random.Intn(len(faults))]})
-	next := time.Now()
+	if s.random.Intn(len(rules)) == 0 {
+		s.offset.Add(-era)
+	}
+	chosen := rules[s.random.Intn(len(rules))]
+	chosen.Times = 1 + s.random.Intn(2)
+	rule, next := s.proxy.Add(chosen), time.Now()
 	s.eventually(func() error {
 		if rule.Hits() > 0 {
 			return nil
@@ -85,4 +180,6 @@ func (s *soaker) fault() {
 		}
 		return fmt.Errorf("no request has met the fault: %v", s.proxy.Requests())
 	})
+	s.faults++
+	return rule
 }

@@ -22,8 +22,11 @@ const Prefix = "/registry"
 
 // Server is a running single-member etcd.
 type Server struct {
+	dir string
+
+	mu       sync.Mutex
+	member   *embed.Etcd // nil while it is down
 	endpoint string
-	stop     func() error
 }
 
 // Start returns once etcd accepts writes. The context bounds only this call.
@@ -32,25 +35,27 @@ func Start(ctx context.Context) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start etcd: %w", err)
 	}
-	member, err := embed.StartEtcd(config(dir))
+	s := &Server{dir: dir}
+	if err := s.start(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("start etcd: %w", err), s.Stop())
+	}
+	return s, nil
+}
+
+func (s *Server) start(ctx context.Context) error {
+	member, err := embed.StartEtcd(config(s.dir))
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("start etcd: %w", err), os.RemoveAll(dir))
+		return err
 	}
-	s := &Server{
-		endpoint: "http://" + member.Clients[0].Addr().String(),
-		stop: sync.OnceValue(func() error {
-			member.Close()
-			return os.RemoveAll(dir)
-		}),
-	}
+	s.member, s.endpoint = member, "http://"+member.Clients[0].Addr().String()
 	select {
 	case <-member.Server.ReadyNotify():
-		return s, nil
+		return nil
 	case err = <-member.Err():
+		return err
 	case <-ctx.Done():
-		err = context.Cause(ctx)
+		return context.Cause(ctx)
 	}
-	return nil, errors.Join(fmt.Errorf("start etcd: %w", err), s.Stop())
 }
 
 func config(dir string) *embed.Config {
@@ -75,8 +80,36 @@ func config(dir string) *embed.Config {
 }
 
 // Endpoint returns the client URL, such as http://127.0.0.1:41234.
-func (s *Server) Endpoint() string { return s.endpoint }
+func (s *Server) Endpoint() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.endpoint
+}
+
+// Restart ends etcd, lets meanwhile read or replace its folder, and starts it
+// again with another Endpoint.
+func (s *Server) Restart(ctx context.Context, meanwhile func(dir string) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.halt()
+	if err := meanwhile(s.dir); err != nil {
+		return err
+	}
+	return s.start(ctx)
+}
 
 // Stop ends etcd and deletes its data. Close its clients first: etcd waits
 // several seconds for their watches. Stop may be called more than once.
-func (s *Server) Stop() error { return s.stop() }
+func (s *Server) Stop() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.halt()
+	return os.RemoveAll(s.dir)
+}
+
+func (s *Server) halt() {
+	if s.member != nil {
+		s.member.Close()
+		s.member = nil
+	}
+}

@@ -1,7 +1,6 @@
 package faultproxy
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -41,6 +40,14 @@ func Answer(err *apierrors.StatusError) Fault {
 			w.Header().Set("Retry-After", strconv.Itoa(seconds))
 		}
 		return writeJSON(w, int(err.ErrStatus.Code), wireStatus(err))
+	}}
+}
+
+// NoRoute answers as a gateway without a route does, with a 404 that is no Status.
+func NoRoute() Fault {
+	return Fault{serve: func(w http.ResponseWriter, r *http.Request, _ handler) error {
+		http.NotFound(w, r)
+		return nil
 	}}
 }
 
@@ -133,38 +140,6 @@ func (w *limitWriter) Write(data []byte) (int, error) {
 		w.reached, err = true, errLimit
 	}
 	return n, err
-}
-
-// DropInitialEventsEnd removes the bookmark that ends a streaming list's
-// initial events, and passes everything else.
-func DropInitialEventsEnd() Fault {
-	return Fault{suits: only(StreamingList), serve: func(w http.ResponseWriter, r *http.Request, next handler) error {
-		// Only JSON has one event on each line. Clients decode whichever they get.
-		r.Header.Set("Accept", strings.ReplaceAll(r.Header.Get("Accept"), runtime.ContentTypeProtobuf, runtime.ContentTypeJSON))
-		filter := &bookmarkFilter{ResponseWriter: w}
-		err := next(filter, r)
-		_, writeErr := w.Write(filter.partial)
-		return errors.Join(err, writeErr)
-	}}
-}
-
-type bookmarkFilter struct {
-	http.ResponseWriter
-	partial []byte
-}
-
-func (w *bookmarkFilter) Write(data []byte) (int, error) {
-	w.partial = append(w.partial, data...)
-	end := bytes.LastIndexByte(w.partial, '\n') + 1
-	var kept []byte
-	for line := range bytes.Lines(w.partial[:end]) {
-		if !bytes.HasPrefix(line, []byte(`{"type":"BOOKMARK"`)) || !bytes.Contains(line, []byte(metav1.InitialEventsAnnotationKey)) {
-			kept = append(kept, line...)
-		}
-	}
-	w.partial = w.partial[end:]
-	_, err := w.ResponseWriter.Write(kept)
-	return len(data), err
 }
 
 func statusFor(code int) *apierrors.StatusError {

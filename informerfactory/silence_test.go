@@ -1,0 +1,105 @@
+package informerfactory_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/watchproxy"
+)
+
+// A quietServer has no objects, and sends no bookmarks but those that end a list.
+type quietServer struct {
+	version, lists atomic.Int64
+	isBlackHole    atomic.Bool
+}
+
+func (s *quietServer) RoundTrip(r *http.Request) (*http.Response, error) {
+	query := r.URL.Query()
+	metadata := fmt.Sprintf(`"apiVersion":"example.com/v1","metadata":{"resourceVersion":"%d","annotations":{"k8s.io/initial-events-end":"true"}}`, s.version.Load())
+	response := &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}}
+	switch {
+	case s.isBlackHole.Load():
+		<-r.Context().Done()
+		return nil, r.Context().Err()
+	case !query.Has("watch"):
+		s.lists.Add(1)
+		response.Body = io.NopCloser(strings.NewReader(`{"kind":"WidgetList","items":[],` + metadata + `}`))
+		return response, nil
+	}
+	length, err := time.ParseDuration(query.Get("timeoutSeconds") + "s")
+	body, events := io.Pipe()
+	go func() {
+		if query.Has("sendInitialEvents") {
+			_, _ = io.WriteString(events, `{"type":"BOOKMARK","object":{"kind":"Widget",`+metadata+"}}\n")
+		}
+		select {
+		case <-time.After(length):
+		case <-r.Context().Done():
+		}
+		if s.isBlackHole.Load() {
+			<-r.Context().Done()
+		}
+		events.CloseWithError(r.Context().Err())
+	}()
+	response.Body = body
+	return response, err
+}
+
+// quietLease returns a lease on that many informers.
+func quietLease(t *testing.T, informers int) (*quietServer, *informerfactory.Lease[*Addressed]) {
+	server := &quietServer{}
+	server.version.Store(1000)
+	client, err := watchproxy.NewClient(&rest.Config{Transport: server, QPS: -1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var s scope
+	for n := range informers {
+		s.Namespaces = append(s.Namespaces, fmt.Sprint("n", n))
+	}
+	return server, acquire[*Addressed](t, newFactory(t, client), s)
+}
+
+func TestSilentFaultsAreReportedWithinTheTimeout(t *testing.T) {
+	for name, fault := range map[string]func(*quietServer){
+		"a black hole": func(s *quietServer) { s.isBlackHole.Store(true) },
+		"a restore":    func(s *quietServer) { s.version.Store(10) },
+	} {
+		for after := time.Second / 2; after < 4*time.Minute; after += 7 * time.Second {
+			synctest.Test(t, func(t *testing.T) {
+				server, lease := quietLease(t, 1)
+				var reported atomic.Bool
+				_, _ = lease.SubscribeWithSync(func(e informerfactory.Event[*Addressed]) {
+					reported.CompareAndSwap(false, e.Sync.Phase == informerfactory.Stale && errors.Is(e.Sync.Err, informerfactory.ErrStale))
+				})
+				time.Sleep(after)
+				early := reported.Load()
+				fault(server)
+				if time.Sleep(90 * time.Second); early || !reported.Load() {
+					t.Errorf("%s after %s: reported before it: %v; within 90s of it: %v", name, after, early, reported.Load())
+				}
+			})
+		}
+	}
+}
+
+func TestInformersThatHearNothingShareOneQuestion(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, lease := quietLease(t, 500)
+		since := lease.Sync().Since
+		time.Sleep(10 * time.Minute)
+		if now := lease.Sync(); now.Err != nil || now.Since != since || server.lists.Load() > 10 {
+			t.Errorf("after ten minutes and %d lists: %+v", server.lists.Load(), now)
+		}
+	})
+}
