@@ -38,6 +38,8 @@ type reader struct {
 	isFilled bool
 	// filling is when the attempts to fill the store began.
 	filling time.Time
+	// hasVouched is set if the present attempt has got as far as Synced.
+	hasVouched bool
 	// dispel ends the doubt that runs while no watch is open.
 	dispel func()
 	logged string // the gist of the trouble that was last logged
@@ -56,6 +58,7 @@ func (r *reader) run(ctx context.Context) {
 	var pauses backoff.Backoff
 	for err := error(nil); ; {
 		began := time.Now()
+		r.hasVouched = false
 		if err = r.follow(ctx, err); ctx.Err() != nil {
 			return
 		}
@@ -65,7 +68,7 @@ func (r *reader) run(ctx context.Context) {
 		}
 		pause := backoff.Shortest - time.Since(began)
 		// Proxies cut watches, and some are quiet. Neither is news if the next one works.
-		if last.Phase != Synced || r.mustList() || (!errors.Is(err, errCut) && !errors.Is(err, errQuiet)) {
+		if !r.hasVouched || r.mustList() || (!errors.Is(err, errCut) && !errors.Is(err, errQuiet)) {
 			pause = pauses.After(err)
 			r.fail(ctx, err, pause)
 		}
@@ -142,7 +145,7 @@ func (r *reader) vouch() {
 	r.dispel()
 	r.flush()
 	r.claim(Synced, nil)
-	if r.logged != "" {
+	if r.hasVouched = true; r.logged != "" {
 		r.logged = ""
 		r.log.Info("Watching again")
 	}

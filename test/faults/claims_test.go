@@ -89,7 +89,7 @@ func TestWatchesThatNeverDeliverAreReported(t *testing.T) {
 				rule := r.breakWith(faultproxy.AnyWatch, fault)
 				r.staysStale(v, rule, 4)
 				watches := r.proxy.RequestsFor(faultproxy.Watch, r.GVR())
-				if span := watches[3].Time.Sub(watches[0].Time); span < 5*time.Second {
+				if span := watches[3].Time.Sub(watches[0].Time); span < 7*time.Second {
 					r.Errorf("four watches in %s: %v", span, watches)
 				}
 				rule.Remove()

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -219,5 +221,16 @@ func TestAKindThatCannotBeWatchedIsListedAgain(t *testing.T) {
 	s.put("b", "b")
 	if s.expect("v1 synced, 2 objects"); watches.Hits() > 0 {
 		t.Errorf("it was watched %d times", watches.Hits())
+	}
+}
+
+func TestTheFollowExample(t *testing.T) {
+	s := newShepherd(t)
+	s.put("a", "a")
+	cmd := exec.CommandContext(t.Context(), "go", "run", "../../examples/follow")
+	// client-go reads this as it starts, and then takes each duck for a runtime.Object.
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+s.proxy.Kubeconfig(t), "KUBE_WATCHLIST_INCONSISTENCY_DETECTOR=true")
+	if out, err := cmd.CombinedOutput(); string(out) != "Widget a http://a\n" || err != nil {
+		t.Errorf("it printed %q: %v", out, err)
 	}
 }
