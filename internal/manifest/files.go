@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"runtime/metrics"
 	"slices"
 	"strings"
 
@@ -29,10 +28,11 @@ type File struct {
 }
 
 // Files reads each path in turn: a file, a folder or [Stdin]. It enters the
-// folders within a folder only if recursive is set. It is for commands: a large
-// file lowers the memory limit of the whole process.
+// folders within a folder only if recursive is set. It is for commands: until
+// the sequence ends, the whole process is held as by [CollectEarly].
 func Files(paths []string, stdin io.Reader, recursive bool) iter.Seq[File] {
 	return func(yield func(File) bool) {
+		defer CollectEarly()()
 		for _, path := range paths {
 			names, err := expand(path, recursive)
 			if err != nil && !yield(File{Name: path, Err: err}) {
@@ -74,21 +74,14 @@ func expand(path string, recursive bool) ([]string, error) {
 // the twice as much that Go would let garbage add up to.
 const softLimit = 800 << 20
 
-// collectEarly holds the process to softLimit. The function that it returns
-// lifts that again, unless the heap has grown to need it.
-func collectEarly() (lift func()) {
+// CollectEarly gives the whole process a soft memory limit of 800 MiB, until lift.
+func CollectEarly() (lift func()) {
 	before := debug.SetMemoryLimit(-1)
 	debug.SetMemoryLimit(min(before, softLimit))
-	return func() {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		if metrics.Read(live); live[0].Value.Uint64() < softLimit/8 {
-			debug.SetMemoryLimit(before)
-		}
-	}
+	return func() { debug.SetMemoryLimit(before) }
 }
 
 func read(name string, stdin io.Reader) File {
-	defer collectEarly()()
 	if name == Stdin {
 		objects, err := Decode(stdin)
 		return File{Name: "stdin", Objects: objects, Err: err}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,11 @@ func (f *fileFlags) addTo(cmd *cobra.Command) {
 	_ = cmd.MarkFlagFilename("filename", manifest.Extensions...) // fails only for an unknown flag
 }
 
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
+}
+
 // checkSources requires files or resources, and not both.
 func (a *app) checkSources(f fileFlags, resources []string, form string) error {
 	switch {
@@ -38,8 +44,15 @@ func (a *app) checkSources(f fileFlags, resources []string, form string) error {
 	return nil
 }
 
-// objectsIn yields each object with the name of its file, and reports the files that are bad.
+// objectsIn is scan for a command that keeps much of what it reads, prints, and
+// ends. The memory limit for reading files stays to that end.
 func (a *app) objectsIn(ctx context.Context, f fileFlags) iter.Seq2[string, *unstructured.Unstructured] {
+	manifest.CollectEarly()
+	return a.scan(ctx, f)
+}
+
+// scan yields each object with the name of its file, and reports the files that are bad.
+func (a *app) scan(ctx context.Context, f fileFlags) iter.Seq2[string, *unstructured.Unstructured] {
 	return func(yield func(string, *unstructured.Unstructured) bool) {
 		for file := range interruptible(ctx, manifest.Files(f.paths, a.In, f.recursive)) {
 			for _, err := range causesOf(file.Err) {
@@ -96,9 +109,7 @@ func causesOf(err error) []error {
 
 // nothingRead returns the error for an input that yielded nothing, unless the cause has been given.
 func (a *app) nothingRead(what string) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.status == exitIncomplete {
+	if a.hasFailed() {
 		return nil
 	}
 	return errors.New("the input holds no " + what)

@@ -27,15 +27,28 @@ const (
 	formatJSON = "json"
 	formatYAML = "yaml"
 	formatName = "name"
+	formatRows = "rows"
+	// formatColumns is followed by the columns.
+	formatColumns = "custom-columns="
 )
 
-// outputFlags are -o and --no-headers.
+// outputFlags are -o and the flags for tables.
 type outputFlags struct {
-	format    string
-	noHeaders bool
+	format       string
+	noHeaders    bool
+	labelColumns []string
+	showLabels   bool
 
 	formats  []string
 	template printers.ResourcePrinter // set by validate, for jsonpath and go-template
+	columns  []customColumn           // set by validate, for custom-columns
+}
+
+// addForObjects is addTo for a command that has a row for each object.
+func (o *outputFlags) addForObjects(cmd *cobra.Command) {
+	o.addTo(cmd, formatWide, formatName, formatRows, formatColumns)
+	cmd.Flags().StringSliceVarP(&o.labelColumns, "label-columns", "L", nil, "Labels to show as columns, as in -L app,tier; may be repeated")
+	cmd.Flags().BoolVar(&o.showLabels, "show-labels", false, "Show all labels in a last column")
 }
 
 // addTo allows JSON, YAML, templates and the given formats. A command that has
@@ -50,10 +63,16 @@ func (o *outputFlags) addTo(cmd *cobra.Command, formats ...string) {
 }
 
 func (o *outputFlags) choices() string {
-	return strings.ReplaceAll(strings.Join(o.formats, ", "), "=", "=TEMPLATE")
+	return strings.NewReplacer(formatColumns, formatColumns+"SPEC", "=", "=TEMPLATE").Replace(strings.Join(o.formats, ", "))
 }
 
 func (o *outputFlags) validate() (err error) {
+	if spec, ok := strings.CutPrefix(o.format+"=", formatColumns); ok && slices.Contains(o.formats, formatColumns) {
+		if o.columns, err = parseCustomColumns(strings.TrimSuffix(spec, "=")); err != nil {
+			return usagef("--output: %w", err)
+		}
+		return nil
+	}
 	if o.format == formatText || (slices.Contains(o.formats, o.format) && !strings.HasSuffix(o.format, "=")) {
 		return nil
 	}
@@ -67,7 +86,14 @@ func (o *outputFlags) validate() (err error) {
 }
 
 // forPeople reports whether the format is a table or prose.
-func (o *outputFlags) forPeople() bool { return o.format == formatText || o.format == formatWide }
+func (o *outputFlags) forPeople() bool {
+	return o.format == formatText || o.format == formatWide || o.columns != nil
+}
+
+// showsFailures reports whether the format says in plain view that an object is malformed.
+func (o *outputFlags) showsFailures() bool {
+	return o.format == formatText || o.format == formatWide || o.format == formatRows
+}
 
 // A list is what the structured formats print.
 type list[T any] struct {
@@ -88,7 +114,7 @@ func (o *outputFlags) print(w io.Writer, value any) error {
 	}
 	var text []byte
 	switch o.format {
-	case formatJSON:
+	case formatJSON, formatRows:
 		var indented bytes.Buffer
 		err = json.Indent(&indented, line, "", "    ")
 		text = indented.Bytes()
@@ -124,6 +150,14 @@ func (o *outputFlags) execute(line []byte) (text []byte, err error) {
 // resourceName names an object as kubectl's -o name does.
 func resourceName(obj duck.Object) string {
 	return printable.Line(strings.ToLower(obj.GetObjectKind().GroupVersionKind().GroupKind().String()) + "/" + obj.GetName())
+}
+
+// few lists the first n names, and counts the rest.
+func few(names []string, n int) string {
+	if len(names) <= n {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s, and %d more", strings.Join(names[:n], ", "), len(names)-n)
 }
 
 // writeLines writes each line with a newline, in one call.

@@ -5,67 +5,117 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"time"
 
 	"github.com/duckwatch/duckwatch/follow"
 	"github.com/duckwatch/duckwatch/informerfactory"
 )
 
-// A kindReporter tells the user, on stderr, how the kinds of a flock fare.
+// reportInterval is the least time between two lines of a kindReporter.
+const reportInterval = 500 * time.Millisecond
+
+// A kindReporter tells the user, on stderr, how the kinds of a flock fare. News
+// after a quiet spell is told at once. What follows is summed up, bad news first.
 type kindReporter struct {
 	*app
 	showsProgress bool
 
 	mu      sync.Mutex
 	last    follow.Coverage
-	started bool // the first kinds have been read
+	started bool              // the first kinds have been read
+	told    map[string]string // the gist of the last news of each subject
+	due     []bulletin
+	rest    *time.Timer // runs after each line
 }
 
 func (r *kindReporter) report(e event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	before, now := r.last, e.Coverage
-	r.last = now
+	if r.last = now; r.told == nil {
+		r.told = map[string]string{}
+	}
 	if r.showsProgress && !r.started && len(now.Kinds) > 0 {
 		read := slices.DeleteFunc(slices.Clone(now.Kinds), func(k follow.KindSync) bool { return k.Phase == informerfactory.Syncing })
 		r.showProgress(fmt.Sprintf("Read %d of %d kinds", len(read), len(now.Kinds)))
 	}
-
-	switch e.Sync.Phase {
-	case informerfactory.Failed:
-		r.notef("error: %v", e.Sync.Err)
-	case informerfactory.Stale:
-		r.notef("warning: %v", e.Sync.Err)
-	case informerfactory.Missing:
-		r.notef("note: %s is gone", e.Target.Kind)
-	case informerfactory.Synced:
-		if r.started {
-			r.notef("note: watching %s", e.Target)
-		}
-	case informerfactory.Syncing:
-		if apierrors.IsTooManyRequests(e.Sync.Err) {
-			r.notef("warning: %v", e.Sync.Err)
-		}
-	default:
+	if e.Sync.Phase == "" {
 		r.reportSurvey(before, now)
+	} else {
+		b := bulletinOf(follow.KindSync{Target: e.Target, Sync: e.Sync})
+		if e.Sync.Phase == informerfactory.Synced && !r.started && r.told[b.subject] == "" {
+			r.told[b.subject] = b.gist // as was to be expected
+		}
+		r.post(b)
+	}
+	if r.rest == nil {
+		r.tellNext()
 	}
 }
 
 func (r *kindReporter) reportSurvey(before, now follow.Coverage) {
-	for _, k := range before.Kinds {
-		isKept := slices.ContainsFunc(now.Kinds, func(other follow.KindSync) bool { return other.String() == k.String() })
-		if !isKept && k.Phase != informerfactory.Missing {
-			r.notef("note: %s is gone", k.Kind)
-		}
+	kept := map[string]bool{}
+	for _, k := range now.Kinds {
+		kept[k.String()] = true
 	}
-	if fmt.Sprint(before.Gaps) == fmt.Sprint(now.Gaps) {
-		return
+	for _, k := range before.Kinds {
+		if k.Phase = informerfactory.Missing; !kept[k.String()] {
+			r.post(bulletinOf(k))
+		}
 	}
 	for _, gap := range now.Gaps {
-		if !errors.Is(gap, informerfactory.ErrNotSynced) {
-			r.notef("warning: %v", gap)
+		if b := bulletinOfGap(gap); !errors.Is(gap, informerfactory.ErrNotSynced) {
+			kept[b.subject] = true
+			r.post(b)
 		}
+	}
+	for _, gap := range before.Gaps {
+		if subject := bulletinOfGap(gap).subject; !kept[subject] {
+			delete(r.told, subject)
+		}
+	}
+}
+
+// post makes b the news that is due of its subject, unless it has been told.
+func (r *kindReporter) post(b bulletin) {
+	if b.text == "" {
+		return
+	}
+	r.due = slices.DeleteFunc(r.due, func(other bulletin) bool { return other.subject == b.subject })
+	if r.told[b.subject] != b.gist {
+		r.due = append(r.due, b)
+	}
+}
+
+func (r *kindReporter) tellNext() {
+	if r.rest = nil; len(r.due) == 0 {
+		return
+	}
+	sums := sumUp(r.due)
+	next := sums[max(slices.IndexFunc(sums, func(b bulletin) bool { return b.level != levelNote }), 0)]
+	r.notef("%s: %s", next.level, next.text)
+	for _, b := range r.due {
+		if b.gist == next.gist {
+			r.told[b.subject] = b.gist
+		}
+	}
+	r.due = slices.DeleteFunc(r.due, func(b bulletin) bool { return b.gist == next.gist })
+	r.rest = time.AfterFunc(reportInterval, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.tellNext()
+	})
+}
+
+// close tells all that is still due. No report may follow.
+func (r *kindReporter) close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, b := range sumUp(r.due) {
+		r.notef("%s: %s", b.level, b.text)
+	}
+	if r.due = nil; r.rest != nil {
+		r.rest.Stop()
 	}
 }
 

@@ -24,8 +24,9 @@ import (
 
 // The exit statuses other than 0. The highest one that applies is used.
 const (
-	exitFinding    = 1 // an object is malformed, a schema fails, or wait timed out
+	exitFinding    = 1 // an object is malformed, a schema fails, wait timed out, or why found fault
 	exitIncomplete = 2 // the command could not do all that was asked
+	exitFailed     = 3 // wait ended early, because an object has failed
 )
 
 // An app is what every command shares: the streams, the global flags and the exit status.
@@ -47,6 +48,7 @@ type app struct {
 // gives status 2.
 func Main(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	klog.SetLogger(logr.Discard()) // client-go logs what it also returns
+	streams.Out, streams.ErrOut = untilInterrupted(ctx, streams.Out), untilInterrupted(ctx, streams.ErrOut)
 	a := &app{IOStreams: streams, name: "duckwatch", connection: newConnectionFlags()}
 	program := strings.TrimSuffix(filepath.Base(args[0]), ".exe")
 	if program == "kubectl-duck" || program == "kubectl_complete-duck" {
@@ -82,7 +84,8 @@ func (a *app) rootCommand() *cobra.Command {
 status.address.url". These commands read every kind that has the shape as one.
 
 Exit status: 0 if all is well; 1 if an object is malformed, a schema cannot hold
-the duck or a wait timed out; 2 if not all that was asked could be done.`,
+the duck, a wait timed out or the object of why is not healthy; 2 if not all that
+was asked could be done; 3 if a wait ended early because an object has failed.`,
 		Version:       version.String(),
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.name},
 		SilenceErrors: true,
@@ -100,7 +103,7 @@ the duck or a wait timed out; 2 if not all that was asked could be done.`,
 
 	a.completeConnectionFlags(root)
 
-	root.AddCommand(a.getCommand(), a.watchCommand(), a.ducksCommand(), a.explainCommand(), a.checkCommand(), a.waitCommand())
+	root.AddCommand(a.getCommand(), a.watchCommand(), a.ducksCommand(), a.explainCommand(), a.checkCommand(), a.waitCommand(), a.whyCommand())
 	root.AddCommand(a.serveCommand(), a.versionCommand())
 	return root
 }
@@ -152,6 +155,13 @@ func (a *app) raise(status int) {
 func (a *app) fail(err error) {
 	a.raise(exitIncomplete)
 	a.notef("error: %v", err)
+}
+
+// hasFailed reports whether fail has been called.
+func (a *app) hasFailed() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.status == exitIncomplete
 }
 
 // notef writes a line to stderr, above any progress.

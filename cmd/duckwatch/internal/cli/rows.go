@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -16,6 +17,7 @@ const noValue = "<none>"
 
 // A layout turns the objects of a duck into table rows.
 type layout struct {
+	*outputFlags
 	duck           *duck.Definition
 	wide           bool
 	withNamespaces bool
@@ -25,8 +27,9 @@ type layout struct {
 	ownReason bool
 }
 
-func newLayout(s *selection, o *outputFlags) *layout {
-	l := &layout{duck: s.duck, wide: o.format == formatWide, withNamespaces: s.namespace == "", groups: map[string][]string{}}
+func newLayout(o *outputFlags, selections ...*selection) *layout {
+	s := selections[0]
+	l := &layout{outputFlags: o, duck: s.duck, wide: o.format == formatWide, withNamespaces: spanNamespaces(selections), groups: map[string][]string{}}
 	l.ownReason = slices.ContainsFunc(s.duck.Columns, func(c duck.Column) bool { return l.shows(c) && strings.EqualFold(c.Name, "reason") })
 	return l
 }
@@ -40,6 +43,36 @@ func (l *layout) addKind(kind schema.GroupKind) {
 }
 
 func (l *layout) headings() []string {
+	headings := mapped(l.columns, func(c customColumn) string { return c.heading })
+	if l.columns == nil {
+		headings = l.ownHeadings()
+	}
+	for _, label := range l.labelColumns {
+		headings = append(headings, strings.ToUpper(label[strings.LastIndex(label, "/")+1:]))
+	}
+	if l.showLabels {
+		headings = append(headings, "LABELS")
+	}
+	return headings
+}
+
+func (l *layout) row(it item, now time.Time) (row []string) {
+	if l.columns == nil {
+		row = l.ownCells(it.Object, now)
+	} else {
+		doc := documentOf(l.duck, it)
+		row = mapped(l.columns, func(c customColumn) string { return c.path.cell(doc) })
+	}
+	for _, label := range l.labelColumns {
+		row = append(row, it.Object.GetLabels()[label])
+	}
+	if l.showLabels {
+		row = append(row, labels.FormatLabels(it.Object.GetLabels()))
+	}
+	return row
+}
+
+func (l *layout) ownHeadings() []string {
 	var headings []string
 	if l.withNamespaces {
 		headings = append(headings, "NAMESPACE")
@@ -60,7 +93,7 @@ func (l *layout) headings() []string {
 	return headings
 }
 
-func (l *layout) row(obj duck.Object, now time.Time) []string {
+func (l *layout) ownCells(obj duck.Object, now time.Time) []string {
 	var row []string
 	if l.withNamespaces {
 		row = append(row, cmp.Or(obj.GetNamespace(), noValue))
@@ -74,6 +107,8 @@ func (l *layout) row(obj duck.Object, now time.Time) []string {
 		if c := l.duck.Columns[i]; l.shows(c) {
 			if at, err := time.Parse(time.RFC3339, cell); c.Time && err == nil {
 				cell = age(at, now)
+			} else if strings.EqualFold(c.Name, "reason") {
+				cell = shorten(cell, narrowMessage)
 			}
 			row = append(row, cmp.Or(cell, noValue))
 		}
@@ -85,26 +120,28 @@ func (l *layout) row(obj duck.Object, now time.Time) []string {
 
 // grounds fills the last columns. Even a narrow table says where an object is malformed.
 func (l *layout) grounds(j duck.Judgement) []string {
-	reason, message := j.Reason, j.Message
-	if j.Verdict == duck.Malformed {
-		reason, message = "", "422 "+message
+	reason, message := shorten(j.Reason, narrowMessage), j.Message
+	switch {
+	case j.Verdict == duck.Malformed && l.wide:
+		message = "422 " + message
+	case j.Verdict == duck.Malformed:
+		return []string{shorten("422 "+message, narrowProblems)}
+	case !l.wide:
+		message = shorten(message, narrowMessage)
 	}
 	switch {
-	case l.ownReason && (l.wide || j.Verdict == duck.Malformed):
-		return []string{message}
 	case l.ownReason:
-		return []string{shorten(message, narrowMessage)}
+		return []string{message}
 	case l.wide && message != "":
-		return []string{cmp.Or(j.Reason, noValue), message}
+		return []string{cmp.Or(reason, noValue), message}
 	case l.wide:
 		return []string{reason, ""}
-	case j.Verdict == duck.Malformed:
-		return []string{message}
 	}
-	return []string{cmp.Or(reason, shorten(message, narrowMessage))}
+	return []string{cmp.Or(reason, message)}
 }
 
-const narrowMessage = 60
+// The lengths at which a table cuts its grounds. Only a wide one has whole messages.
+const narrowMessage, narrowProblems = 60, 200
 
 func age(at, now time.Time) string {
 	if at.IsZero() {

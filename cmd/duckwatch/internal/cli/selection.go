@@ -1,10 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,30 +23,28 @@ import (
 type selectionFlags struct {
 	allNamespaces  bool
 	labels, fields string
+	// takesNames allows "deploy web" for "deploy/web".
+	takesNames bool
+}
+
+func (f selectionFlags) parse() (labels.Selector, fields.Selector, error) {
+	byLabel, err := labels.Parse(f.labels)
+	if err != nil {
+		return nil, nil, usagef("--selector: %w", err)
+	}
+	byField, err := fields.ParseSelector(f.fields)
+	if err != nil {
+		return nil, nil, usagef("--field-selector: %w", err)
+	}
+	return byLabel, byField, nil
 }
 
 func (f *selectionFlags) addTo(cmd *cobra.Command) {
+	f.takesNames = true
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
 	flags.StringVarP(&f.labels, "selector", "l", "", "Only objects whose labels match, as in -l app=shop,tier!=db")
-	flags.StringVar(&f.fields, "field-selector", "", "Only objects whose fields match; every kind supports metadata.name and metadata.namespace")
-}
-
-// A reference is one resource argument, with the name of an object or without.
-type reference struct{ resource, name string }
-
-func parseReferences(args []string) ([]reference, error) {
-	var refs []reference
-	for _, arg := range args {
-		for part := range strings.SplitSeq(arg, ",") {
-			resource, name, hasName := strings.Cut(part, "/")
-			if resource == "" || (hasName && name == "") || strings.Contains(name, "/") {
-				return nil, usagef("%q is not RESOURCE or RESOURCE/NAME", arg)
-			}
-			refs = append(refs, reference{resource, name})
-		}
-	}
-	return refs, nil
+	flags.StringVar(&f.fields, "field-selector", "", "Only objects whose fields match; every kind supports metadata.name, and a namespaced one metadata.namespace")
 }
 
 // A selection is what a command line asks for on a cluster, after a first survey.
@@ -65,7 +64,9 @@ type selection struct {
 	// exist, and unknown an error for each of the others.
 	discovers bool
 	named     []follow.Target
-	unknown   []error
+	unknown   []unresolved
+	// sought are looked for in each survey, as their kinds may be yet to come.
+	sought []reference
 }
 
 // selectOn resolves the flags and the resource arguments against the cluster.
@@ -75,23 +76,56 @@ func (a *app) selectOn(ctx context.Context, d *duck.Definition, args []string, f
 		return nil, err
 	}
 	s := &selection{duck: d, discovers: len(refs) == 0}
-	if s.labels, err = labels.Parse(f.labels); err != nil {
-		return nil, usagef("--selector: %w", err)
-	}
-	if s.fields, err = fields.ParseSelector(f.fields); err != nil {
-		return nil, usagef("--field-selector: %w", err)
-	}
-	if err := a.connect(s, f.allNamespaces); err != nil {
+	if s.labels, s.fields, err = f.parse(); err != nil {
 		return nil, err
 	}
-
-	a.showProgress("Finding kinds")
-	defer a.showProgress("")
-	if s.survey, err = s.finder.Survey(ctx, 0); err != nil {
+	if err := a.survey(ctx, s, f.allNamespaces); err != nil {
 		return nil, err
+	}
+	if f.takesNames {
+		refs = withNames(s.survey, args, refs)
 	}
 	s.resolve(refs)
 	return s, nil
+}
+
+// selectFiled returns a selection for each namespace that the objects are in. -n
+// is for those that name none.
+func (a *app) selectFiled(ctx context.Context, d *duck.Definition, filed []reference) ([]*selection, error) {
+	base := selection{duck: d, labels: labels.Everything(), fields: fields.Everything()}
+	if err := a.survey(ctx, &base, false); err != nil {
+		return nil, err
+	}
+	var all []*selection
+	taken := map[reference]bool{}
+	for _, ref := range filed {
+		namespace := cmp.Or(ref.namespace, base.namespace)
+		if found, err := ref.resolve(base.survey); err == nil && !found[0].Namespaced {
+			namespace = base.namespace
+		}
+		identity := reference{kind: duck.KindRef{Group: ref.kind.Group, Kind: ref.kind.Kind}, namespace: namespace, name: ref.name}
+		if taken[identity] {
+			continue
+		}
+		taken[identity] = true
+		i := slices.IndexFunc(all, func(s *selection) bool { return s.namespace == namespace })
+		if i < 0 {
+			i, all = len(all), append(all, new(base))
+		}
+		all[i].namespace, all[i].sought = namespace, append(all[i].sought, ref)
+	}
+	return all, nil
+}
+
+// survey connects s and takes its first survey.
+func (a *app) survey(ctx context.Context, s *selection, allNamespaces bool) (err error) {
+	if err := a.connect(s, allNamespaces); err != nil {
+		return err
+	}
+	a.showProgress("Finding kinds")
+	defer a.showProgress("")
+	s.survey, err = s.finder.Survey(ctx, 0)
+	return err
 }
 
 func (a *app) connect(s *selection, allNamespaces bool) error {
@@ -107,7 +141,7 @@ func (a *app) connect(s *selection, allNamespaces bool) error {
 	if s.client, err = watchproxy.NewClient(config); err != nil {
 		return err
 	}
-	if s.discovers {
+	if s.discovers || s.needsSchemas() {
 		s.finder, err = kinds.NewFinder(config, s.duck)
 	} else {
 		s.finder, err = kinds.NewFinder(config)
@@ -115,14 +149,17 @@ func (a *app) connect(s *selection, allNamespaces bool) error {
 	return err
 }
 
+// needsSchemas is true of a duck that has to know which kinds have a status.
+func (s *selection) needsSchemas() bool { return s.duck != nil && s.duck.Deriver != nil }
+
 func (s *selection) resolve(refs []reference) {
 	for i, ref := range refs {
-		resolved, err := s.survey.Resolve(strings.TrimSuffix(ref.resource+"/"+ref.name, "/"))
+		resolved, err := ref.resolve(s.survey)
 		if err != nil {
 			if i > 0 && ref.name == "" && refs[0].name == "" {
 				err = fmt.Errorf("%w; to name an object, write %s/%s", err, refs[0].resource, ref.resource)
 			}
-			s.unknown = append(s.unknown, err)
+			s.unknown = append(s.unknown, unresolved{ref, err})
 		}
 		for _, kind := range resolved {
 			if target := (follow.Target{Kind: kind, Name: ref.name}); !slices.Contains(s.named, target) {
@@ -148,15 +185,39 @@ func (s *selection) pick(survey *kinds.Survey) follow.Selection {
 		picked.Targets = slices.DeleteFunc(picked.Targets, func(t follow.Target) bool { return s.onlyNamespace && !t.Namespaced })
 		return picked
 	}
-	targets := slices.Clone(s.named)
-	for i, target := range targets {
+	picked := follow.Selection{Targets: slices.Clone(s.named)}
+	for i, target := range picked.Targets {
 		versions := survey.Versions(target.Kind)
 		at := slices.IndexFunc(versions, func(k kinds.Kind) bool { return k.Resource == target.Resource })
 		if len(versions) > 0 {
-			targets[i].Kind = versions[max(at, 0)]
+			picked.Targets[i].Kind = versions[max(at, 0)]
 		}
 	}
-	return follow.Selection{Targets: targets}
+	for _, ref := range s.sought {
+		found, err := ref.resolve(survey)
+		if err != nil {
+			picked.Gaps = append(picked.Gaps, unresolved{ref, err})
+		}
+		for _, kind := range found {
+			picked.Targets = append(picked.Targets, follow.Target{Kind: kind, Name: ref.name})
+		}
+	}
+	if s.needsSchemas() {
+		presumeStatus(picked.Targets, survey.KindsOf(s.duck).Gaps)
+	}
+	return picked
+}
+
+// presumeStatus keeps a kind whose schema could not be read from passing for one
+// that has nothing to report.
+func presumeStatus(targets []follow.Target, gaps []error) {
+	for _, err := range gaps {
+		if gap, ok := errors.AsType[*kinds.Gap](err); ok {
+			for i := range targets {
+				targets[i].HasStatus = targets[i].HasStatus || gap.Covers(targets[i].Kind)
+			}
+		}
+	}
 }
 
 // An event is what a command hears of the selected objects and their kinds.
@@ -164,16 +225,17 @@ type event = follow.Event[duck.Object]
 
 // follow calls handler with the selected objects, read as d, and with each change
 // to them or to how far they can be trusted. No call comes after stop returns.
-func (s *selection) follow(d *duck.Definition, handler func(event)) (_ *follow.Subscription, stop func()) {
-	factory := informerfactory.New(s.client, informerfactory.Options{})
+func (s *selection) follow(factory *informerfactory.Factory, d *duck.Definition, handler func(event)) (_ *follow.Subscription, stop func()) {
 	scope := informerfactory.Scope{Namespaces: []string{s.namespace}, Labels: s.labels, Fields: s.fields}
 	// These fail only for another type of duck, and once the flock has stopped.
 	flock, _ := follow.Start[duck.Object](context.Background(), factory, s.finder, d, scope, follow.Select(s.pick), follow.NoWait())
 	subscription, _ := flock.SubscribeWithSync(handler)
-	return subscription, func() {
-		flock.Stop()
-		factory.Close()
-	}
+	return subscription, flock.Stop
+}
+
+// spanNamespaces reports whether an object's name is not enough to tell it by.
+func spanNamespaces(selections []*selection) bool {
+	return len(selections) > 1 || selections[0].namespace == ""
 }
 
 func (s *selection) namespaceOf(kind kinds.Kind) string {
@@ -205,15 +267,7 @@ func (a *app) noteOverlooked(s *selection, always bool) {
 		a.notef("No kind on the server is known to implement %s.", s.duck)
 	}
 	if len(found.Open) > 0 && (always || found.LabelsErr != nil || len(found.Kinds) == 0) {
-		const few = 5
-		var names []string
-		for _, kind := range found.Open[:min(few, len(found.Open))] {
-			names = append(names, kind.String())
-		}
-		if more := len(found.Open) - few; more > 0 {
-			names = append(names, fmt.Sprintf("and %d more", more))
-		}
-		a.notef("note: these kinds allow any field where %s would be, so they are read only if named: %s", s.duck, strings.Join(names, ", "))
+		a.notef("note: these kinds allow any field where %s would be, so they are read only if named: %s", s.duck, few(mapped(found.Open, kinds.Kind.String), 5))
 	}
 }
 

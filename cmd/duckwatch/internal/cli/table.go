@@ -21,6 +21,8 @@ var colours = map[string]string{
 	string(duck.StateReady): green, string(duck.Conforms): green,
 	string(duck.StateNotReady): yellow, string(duck.FitUnknown): yellow, string(duck.FitPruned): yellow,
 	string(duck.Malformed): red, string(duck.FitClashes): red,
+	string(duck.Healthy): green, string(duck.Progressing): yellow, string(duck.Suspended): yellow, string(duck.Terminating): yellow,
+	string(duck.Degraded): red, string(duck.Failed): red,
 }
 
 func (p palette) paint(word string) string {

@@ -14,6 +14,9 @@ const eraseLine = "\r\x1b[K"
 
 // terminalWidth returns 0 unless w is a terminal that understands escape sequences.
 func terminalWidth(w io.Writer) int {
+	if s, ok := w.(*stream); ok {
+		w = s.to
+	}
 	file, ok := w.(*os.File)
 	if !ok || os.Getenv("TERM") == "dumb" {
 		return 0

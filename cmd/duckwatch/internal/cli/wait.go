@@ -3,229 +3,228 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"sync"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
 
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/printable"
+	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/duck"
-	"github.com/duckwatch/duckwatch/follow"
 	"github.com/duckwatch/duckwatch/informerfactory"
-	"github.com/duckwatch/duckwatch/internal/backoff"
 )
 
 type waitOptions struct {
-	selection selectionFlags
-	goal      string
-	timeout   time.Duration
+	selection      selectionFlags
+	files          fileFlags
+	output         outputFlags
+	goal           string
+	timeout        time.Duration
+	allowSuspended bool
+	failFast       *bool // nil unless the flag was given
 }
 
 func (a *app) waitCommand() *cobra.Command {
 	var o waitOptions
+	var failFast bool
 	cmd := &cobra.Command{
-		Use:   "wait DUCK [RESOURCE[/NAME]...]",
-		Short: "Wait until every selected object is ready",
+		Use:   "wait (DUCK [RESOURCE[/NAME]...] | [DUCK] -f FILE)",
+		Short: "Wait until every selected object is ready, or all that files name is healthy",
 		Long: `Wait until every selected object is ready at the same time. An empty status, a
 stale observedGeneration and an empty selection are not success, and an object
-that does not exist yet is waited for.
+that does not exist yet is waited for. One that met the goal and was then removed
+has met it.
 
-At the timeout it says what still blocks, and exits with status 1.`,
+With -f, or an object as the first argument, the duck is health unless you name
+another. Kinds that do not exist yet are waited for too.
+
+At the timeout it says what still blocks, and exits with status 1. With the duck
+health, or --fail-fast, an object that has failed ends it at once with status 3.`,
 		Example: a.examples(`
-# Everything that one release installed, whatever the kinds
-duckwatch wait conditions -l app.kubernetes.io/instance=shop --timeout 5m
+# Gate a release
+kubectl apply -f app/ && duckwatch wait -f app/ --timeout 5m
+helm template shop ./chart | duckwatch wait -f - -n shop
+
+# Everything that has a label, whatever the kinds
+duckwatch wait health -l app.kubernetes.io/instance=shop
 
 # A URL, whether or not the object is ready
 duckwatch wait addressable broker/default --for address
 
 # Another condition
-duckwatch wait conditions gateway/edge --for condition=Accepted`),
-		Args:              needDuck,
+duckwatch wait conditions gateway/edge --for condition=Accepted
+
+# Until it has all gone
+duckwatch wait -f app/ --for delete`),
 		ValidArgsFunction: a.completeTargets,
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.wait(cmd.Context(), &o, args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("fail-fast") {
+				o.failFast = &failFast
+			}
+			if o.impliesHealth(args) {
+				args = slices.Insert(args, 0, apis.HealthDuck.Name)
+			}
+			if err := needDuck(cmd, args); err != nil {
+				return err
+			}
+			return a.wait(cmd.Context(), &o, args)
+		},
 	}
 	o.selection.addTo(cmd)
-	cmd.Flags().StringVar(&o.goal, "for", "ready", "What to wait for: ready, address, or condition=TYPE[=STATUS]")
-	cmd.Flags().DurationVar(&o.timeout, "timeout", 30*time.Second, "How long to wait. 0 looks once, and a negative time waits for ever")
-	completeFlag(cmd, "for", cobra.FixedCompletions([]string{"ready", "address", "condition="}, cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace))
+	o.files.addTo(cmd)
+	o.output.addTo(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&o.goal, "for", "ready", "What to wait for: ready, address, delete, or condition=TYPE[=STATUS]")
+	flags.DurationVar(&o.timeout, "timeout", 30*time.Second, "How long to wait. 0 looks once, and a negative time waits for ever")
+	flags.BoolVar(&failFast, "fail-fast", false, "End at once, with status 3, when an object has failed. It is on for the duck health")
+	flags.BoolVar(&o.allowSuspended, "allow-suspended", false, "Let a suspended or paused object pass for ready")
+	completeFlag(cmd, "for", cobra.FixedCompletions([]string{"ready", "address", "delete", "condition="}, cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace))
 	return cmd
 }
 
+// impliesHealth reports whether the command line selects objects and names no duck.
+func (o *waitOptions) impliesHealth(args []string) bool {
+	if len(args) == 0 {
+		return len(o.files.paths) > 0 || o.selection.labels != ""
+	}
+	// A shell turns -f *.yaml into one flag and more arguments.
+	return strings.Contains(args[0], "/") || (len(o.files.paths) > 0 && isFile(args[0]))
+}
+
 func (a *app) wait(ctx context.Context, o *waitOptions, args []string) error {
+	if err := o.output.validate(); err != nil {
+		return err
+	}
 	d, err := a.duck(args[0])
 	if err != nil {
 		return err
 	}
-	g, err := parseGoal(o.goal, d)
+	g, err := o.goalFor(d)
 	if err != nil {
 		return err
 	}
+	var filed []reference
+	if len(o.files.paths) > 0 {
+		// A gate that has lost a file would let too much through.
+		if filed, err = a.referencesIn(ctx, o.files, args[1:], o.selection); err != nil || a.hasFailed() {
+			return err
+		}
+	}
+
 	limited := ctx
 	if o.timeout > 0 {
 		var cancel context.CancelFunc
 		limited, cancel = context.WithTimeout(ctx, o.timeout)
 		defer cancel()
 	}
-	s, err := a.selectOn(limited, d, args[1:], o.selection)
-	if err != nil && limited.Err() != nil && ctx.Err() == nil {
-		return a.conclude(g, standing{blockers: []string{"the server to say which kinds it has"}}, o.timeout)
-	} else if err != nil {
+	last := standing{entries: []entry{noSurvey}}
+	if selections, err := a.selectToAwait(limited, d, g, filed, args[1:], o.selection); err == nil {
+		last = a.await(limited, newGate(g, selections), o.timeout == 0)
+	} else if limited.Err() == nil {
 		return err
 	}
-	if len(s.unknown) > 0 {
-		return errors.Join(s.unknown...)
-	}
-	a.noteOverlooked(s, false)
-
-	w := &waiter{selection: s, goal: g, objects: map[string]map[cache.ObjectName]awaited{}, changed: make(chan struct{}, 1)}
-	last := a.await(limited, w, o.timeout == 0)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return a.conclude(g, last, o.timeout)
+	return a.conclude(o, last)
 }
 
-// await follows the selection until it has settled or ctx ends.
-func (a *app) await(ctx context.Context, w *waiter, once bool) standing {
-	subscription, stop := w.follow(w.goal.duck, w.record)
-	defer stop()
-	defer a.showProgress("")
+func (a *app) selectToAwait(ctx context.Context, d *duck.Definition, g goal, filed []reference, args []string, f selectionFlags) ([]*selection, error) {
+	if filed != nil {
+		return a.selectFiled(ctx, d, filed)
+	}
+	s, err := a.selectOn(ctx, d, args, f)
+	if err != nil {
+		return nil, err
+	}
+	var errs []error
+	for _, u := range s.unknown {
+		// A word without a group is more likely a slip than a kind to come.
+		if isHealth(d) && !g.isDeletion && strings.Contains(u.ref.resource, ".") {
+			s.sought = append(s.sought, u.ref)
+		} else {
+			errs = append(errs, u)
+		}
+	}
+	a.noteOverlooked(s, false)
+	return []*selection{s}, errors.Join(errs...)
+}
 
-	a.showProgress("Reading kinds")
-	_ = subscription.WaitForSync(ctx) // the standing says what has not been read
-	for {
-		now := w.standing()
-		if once || now.isSettled() || ctx.Err() != nil {
+const (
+	// gathering is a pause between looks, which bounds the cost of a busy selection.
+	gathering = 20 * time.Millisecond
+	// firstReading is how long a failure waits for the other objects to be read.
+	firstReading = time.Second
+)
+
+// await follows the selections until there is a result, or ctx ends.
+func (a *app) await(ctx context.Context, g *gate, once bool) standing {
+	factory := informerfactory.New(g.parts[0].client, informerfactory.Options{})
+	defer factory.Close()
+	for _, p := range g.parts {
+		_, stop := p.follow(factory, g.duck, func(e event) { g.record(p, e) })
+		defer stop()
+	}
+	defer a.showProgress("")
+	progress, ticks := newProgress(a), time.NewTicker(progressInterval)
+	defer ticks.Stop()
+
+	for began := time.Now(); ; time.Sleep(gathering) {
+		now := g.standing()
+		if now.isOver() && !once {
+			now = g.confirmed(ctx)
+		}
+		hasFailed := len(now.with(failed)) > 0 && (now.isRead || time.Since(began) >= firstReading)
+		if now.isOver() || hasFailed || (once && now.isRead) || ctx.Err() != nil {
 			return now
 		}
-		a.showProgress(fmt.Sprintf("%d done; waiting for %s", len(now.met), now.blockers[0]))
+		progress.show(now)
 		select {
-		case <-w.changed:
-		case <-ctx.Done():
-		}
-		// A pause gathers changes, which bounds the cost of a busy selection.
-		select {
-		case <-time.After(20 * time.Millisecond):
+		case <-g.changed:
+		case <-ticks.C:
+			progress.tell(now)
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (a *app) conclude(g goal, s standing, timeout time.Duration) error {
-	for _, err := range s.unread {
-		a.fail(err)
+// A waitResult is what wait prints for programs.
+type waitResult struct {
+	// Result is met, timeout, failed or incomplete.
+	Result string   `json:"result"`
+	Items  []entry  `json:"items"`
+	Errors []string `json:"errors,omitempty"`
+}
+
+func (a *app) conclude(o *waitOptions, s standing) error {
+	result := waitResult{Result: "met", Items: append([]entry{}, s.entries...)}
+	for _, e := range s.with(left, skipped) {
+		a.notef("note: %s", e)
 	}
-	if !s.isSettled() {
+	for _, trouble := range s.unread {
+		a.fail(errors.New(trouble.text))
+		result.Result, result.Errors = "incomplete", append(result.Errors, trouble.text)
+	}
+	switch failures, blockers := s.with(failed), s.with(waiting); {
+	case len(failures) > 0:
+		result.Result = "failed"
+		a.raise(exitFailed)
+		for _, e := range failures {
+			a.notef("error: %s", e)
+		}
+		if e := failures[0]; !e.Removed {
+			a.notef("See '%s' for the cause", a.whyLine(e.Resource, e.Namespace, e.Name))
+		}
+	case len(blockers) > 0:
+		result.Result = "timeout"
 		a.raise(exitFinding)
-		a.notef("error: timed out after %v, still waiting for:", timeout)
-		for _, blocker := range s.blockers {
-			a.notef("  %s", blocker)
+		a.notef("error: timed out after %v, still waiting for:", o.timeout)
+		for _, e := range blockers {
+			a.notef("  %s", e)
 		}
 	}
-	return writeLines(a.Out, mapped(s.met, func(name string) string { return name + " " + g.met })...)
-}
-
-// A waiter knows which objects meet the goal.
-type waiter struct {
-	*selection
-	goal    goal
-	changed chan struct{}
-
-	mu       sync.Mutex
-	objects  map[string]map[cache.ObjectName]awaited // by target
-	coverage follow.Coverage
-}
-
-// awaited is one object, and why it does not meet the goal, if it does not.
-type awaited struct{ name, obstacle string }
-
-func (w *waiter) record(e event) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	backoff.Wake(w.changed)
-	if e.Type == informerfactory.SyncChanged {
-		w.coverage = e.Coverage
-		return
+	if !o.output.forPeople() {
+		return o.output.print(a.Out, result)
 	}
-	target, key := e.Target.String(), cache.MetaObjectToName(e.Object)
-	if w.objects[target] == nil {
-		w.objects[target] = map[cache.ObjectName]awaited{}
-	}
-	if e.Type == watch.Deleted {
-		delete(w.objects[target], key)
-	} else {
-		w.objects[target][key] = awaited{w.nameOf(e.Object), printable.Line(w.goal.obstacle(e.Object))}
-	}
-}
-
-func (w *waiter) nameOf(obj duck.Object) string {
-	if w.namespace == "" && obj.GetNamespace() != "" {
-		return resourceName(obj) + " in " + printable.Line(obj.GetNamespace())
-	}
-	return resourceName(obj)
-}
-
-// A standing is how a wait stands at one moment.
-type standing struct {
-	met      []string
-	blockers []string // what more time may mend
-	unread   []error  // why the objects seen may not be all
-}
-
-func (s standing) isSettled() bool { return len(s.blockers) == 0 }
-
-func (w *waiter) standing() standing {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	states := w.coverage.Kinds
-	var s standing
-	if w.discovers || len(states) == 0 {
-		s.unread = slices.Clone(w.coverage.Gaps)
-	}
-	for _, k := range states {
-		if k.Phase == informerfactory.Failed || k.Phase == informerfactory.Stale {
-			s.unread = append(s.unread, k.Err)
-		}
-		objects := w.objects[k.String()]
-		if blocker := blockerOf(k, len(objects)); blocker != "" {
-			s.blockers = append(s.blockers, k.String()+": "+blocker)
-		}
-		for object := range maps.Values(objects) {
-			if object.obstacle == "" {
-				s.met = append(s.met, object.name)
-			} else {
-				s.blockers = append(s.blockers, object.name+": "+object.obstacle)
-			}
-		}
-	}
-	if len(s.met)+len(s.blockers) == 0 && (len(states) == 0 || slices.ContainsFunc(states, mayBeRead)) {
-		s.blockers = []string{"an object: none is selected" + w.where()}
-	}
-	// An object is seen twice if it is named along with its kind.
-	s.met = slices.Compact(slices.Sorted(slices.Values(s.met)))
-	s.blockers = slices.Compact(slices.Sorted(slices.Values(s.blockers)))
-	return s
-}
-
-// blockerOf says why a target holds up the wait, whatever its objects are like.
-func blockerOf(k follow.KindSync, objects int) string {
-	switch {
-	case !mayBeRead(k):
-		return ""
-	case k.Phase == informerfactory.Syncing:
-		return fmt.Sprintf("it has not been read yet (%v)", k.Err)
-	case k.Phase == informerfactory.Missing && k.Name == "":
-		return "the server does not serve it"
-	case k.Phase == informerfactory.Synced || k.Phase == informerfactory.Missing:
-		if k.Name != "" && objects == 0 {
-			return "it does not exist"
-		}
-		return ""
-	}
-	return "it cannot be read at present"
+	return writeLines(a.Out, mapped(s.with(met), entry.String)...)
 }

@@ -33,7 +33,8 @@ named, kinds are picked up and dropped as their CRDs come and go. A table gets a
 row only when a change shows in it.
 
 -o json prints every change as one {"type","object"} event per line. A malformed
-object is an ERROR event that holds its 422 Status, and the stream goes on.`,
+object is an ERROR event that holds its 422 Status, and the stream goes on. -o rows
+prints such lines with each object's state, health and reason instead.`,
 		Example: a.examples(`
 # Every URL in the cluster, as it changes
 duckwatch watch addressable -A
@@ -55,7 +56,7 @@ duckwatch watch conditions -l app=shop -o json | jq -c '[.type, .object.metadata
 		},
 	}
 	selection.addTo(cmd)
-	output.addTo(cmd, formatWide, formatName)
+	output.addForObjects(cmd)
 	return cmd
 }
 
@@ -67,7 +68,10 @@ func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
 	p := newEventPrinter(a, s, o, stop)
 	// Other formats print at once, and their output would run into a progress line.
 	reporter := &kindReporter{app: a, showsProgress: o.forPeople()}
-	subscription, stopFollowing := s.follow(s.duck, func(e event) {
+	defer reporter.close()
+	factory := informerfactory.New(s.client, informerfactory.Options{})
+	defer factory.Close()
+	subscription, stopFollowing := s.follow(factory, s.duck, func(e event) {
 		if e.Type != informerfactory.SyncChanged {
 			p.print(e)
 			return
@@ -116,12 +120,12 @@ type eventPrinter struct {
 }
 
 func newEventPrinter(a *app, s *selection, o *outputFlags, abort context.CancelCauseFunc) *eventPrinter {
-	l := newLayout(s, o)
+	l := newLayout(o, s)
 	return &eventPrinter{
 		app: a, output: o, abort: abort, layout: l,
 		table: table{
 			out: a.Out, headings: append([]string{"EVENT"}, l.headings()...), painted: "STATE", noHeaders: o.noHeaders,
-			reserved: map[string]int{"EVENT": len(watch.Modified), "STATE": len(duck.StateMalformed), "AGE": len("9m59s")},
+			reserved: map[string]int{"EVENT": len(watch.Modified), "STATE": len(duck.StateMalformed), "HEALTH": len(duck.Progressing), "AGE": len("9m59s")},
 		},
 	}
 }
@@ -165,8 +169,8 @@ func (p *eventPrinter) printRows(events ...event) {
 	var rows [][]string
 	now := time.Now()
 	for _, e := range events {
-		row := p.layout.row(e.Object, now)
-		if e.Type != watch.Modified || !slices.Equal(row, p.layout.row(e.Old, now)) {
+		row := p.layout.row(item{Kind: e.Target.Kind, Object: e.Object}, now)
+		if e.Type != watch.Modified || !slices.Equal(row, p.layout.row(item{Kind: e.Target.Kind, Object: e.Old}, now)) {
 			rows = append(rows, append([]string{string(watchline.For(e.Type, e.Object).Type)}, row...))
 		}
 	}
@@ -175,8 +179,11 @@ func (p *eventPrinter) printRows(events ...event) {
 
 func (p *eventPrinter) printForPrograms(e event) error {
 	event := watchline.For(e.Type, e.Object)
+	if p.output.format == formatRows {
+		event = watchline.Event{Type: e.Type, Object: rowOf(p.layout.duck, item{Kind: e.Target.Kind, Object: e.Object})}
+	}
 	switch p.output.format {
-	case formatJSON:
+	case formatJSON, formatRows:
 		line, err := event.Line()
 		if err == nil {
 			_, err = p.Out.Write(line)
