@@ -21,4 +21,4 @@ go get $modules "sigs.k8s.io/controller-runtime@$controller_runtime"
 test "$(go list -m -f '{{.Version}}' k8s.io/client-go)" = "$kubernetes"
 
 go build ./...
-go test "$@" ./apis/... ./duck/... ./watchproxy/... ./informerfactory/... ./refs/... ./test/ducktest ./test/faults ./test/refs
+go test "$@" ./apis/... ./duck/... ./watchproxy/... ./informerfactory/... ./refs/... ./test/ctrlcache ./test/ducktest ./test/faults ./test/refs

@@ -65,7 +65,7 @@ func (r *reader) streamList(ctx context.Context) (*watchproxy.List, *openWatch, 
 			r.streams, err = false, errNoBookmark
 			r.log.Info("A streaming list lacked its final bookmark; using plain lists from now on")
 		case event.Type == watch.Added:
-			list.Items = append(list.Items, event.Object)
+			list.Items = append(list.Items, r.finish(event.Object))
 		case err == nil && event.Object.GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true":
 			list.ResourceVersion = event.Object.GetResourceVersion()
 			return list, w, nil
@@ -81,6 +81,9 @@ func (r *reader) listPages(ctx context.Context, size int64) (*watchproxy.List, e
 		page, err := r.listPage(ctx, opts)
 		if err != nil {
 			return nil, err
+		}
+		for n, item := range page.Items {
+			page.Items[n] = r.finish(item)
 		}
 		all.ResourceVersion, all.Items = page.ResourceVersion, append(all.Items, page.Items...)
 		if opts.Continue = page.Continue; opts.Continue == "" {

@@ -31,17 +31,22 @@ func (i *informer) get(namespace, name string) (any, error) {
 	if now != before && now.Phase.isClaim() {
 		return i.get(namespace, name)
 	}
+	return nil, i.absence(now, name)
+}
+
+// absence is the error for an object that the store lacks.
+func (i *informer) absence(now *news, name string) error {
 	notFound := apierrors.NewNotFound(i.source.Resource.GroupResource(), name)
 	switch now.Phase {
 	case Synced:
-		return nil, notFound
+		return notFound
 	case Missing:
-		return nil, fmt.Errorf("%w: %w", notFound, ErrNotServed)
+		return fmt.Errorf("%w: %w", notFound, ErrNotServed)
 	case Stale:
 		// The cause goes in as text, so that the error's only Status is NotFound.
-		return nil, fmt.Errorf("%w, but %w: %s", notFound, ErrStale, now.cause.Error())
+		return fmt.Errorf("%w, but %w: %s", notFound, ErrStale, now.cause.Error())
 	}
-	return nil, now.Err
+	return now.Err
 }
 
 // isStandIn spares the lookup where no object has ever been malformed.

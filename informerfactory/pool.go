@@ -47,12 +47,15 @@ func (p *pool) claim(parent context.Context, s spec) (*informer, error) {
 	return i, nil
 }
 
-func (p *pool) start(k key, i *informer) {
+// start needs the lock.
+func (p *pool) start(k key, i *informer) (stopped <-chan struct{}) {
 	if p.informers == nil {
 		p.informers, p.commons = map[key]*informer{}, newCommons()
 	}
 	p.informers[k] = i
+	done := make(chan struct{})
 	p.running.Go(func() {
+		defer close(done)
 		i.run(p.commons)
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -63,6 +66,7 @@ func (p *pool) start(k key, i *informer) {
 			i.linger.Stop()
 		}
 	})
+	return done
 }
 
 // spawn runs f in a goroutine that close waits for, unless the pool is closed.

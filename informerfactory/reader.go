@@ -49,7 +49,7 @@ func newReader(i *informer, shared *commons) *reader {
 	isFake := watchlist.DoesClientNotSupportWatchListSemantics(i.source.Client)
 	return &reader{
 		informer: i, commons: shared, isFake: isFake, listTimeout: i.silence, filling: time.Now(), dispel: func() {},
-		streams: !isFake && i.poll == 0 && features.FeatureGates().Enabled(features.WatchListClient),
+		streams: !isFake && i.poll == 0 && !i.hooks.NoBookmarks && features.FeatureGates().Enabled(features.WatchListClient),
 	}
 }
 
@@ -71,6 +71,9 @@ func (r *reader) run(ctx context.Context) {
 		if !r.hasVouched || r.mustList() || (!errors.Is(err, errCut) && !errors.Is(err, errQuiet)) {
 			pause = pauses.After(err)
 			r.fail(ctx, err, pause)
+			if r.hooks.Failed != nil {
+				r.hooks.Failed(ctx, err)
+			}
 		}
 		wake := r.retry
 		if apierrors.IsTooManyRequests(err) {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/informerfactory/internal/hosted"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
@@ -52,6 +53,15 @@ type spec struct {
 	poll    time.Duration // between lists, for a resource that cannot be watched
 	silence time.Duration
 	logger  *zap.Logger
+	hooks   hosted.Hooks
+}
+
+// finish gives what is cached for an object that has just been read.
+func (s *spec) finish(obj duck.Object) duck.Object {
+	if s.hooks.Transform != nil {
+		obj = s.hooks.Transform(obj)
+	}
+	return obj
 }
 
 // defaultSilence is longer than the minute between a server's bookmarks, and

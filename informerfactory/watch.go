@@ -43,7 +43,7 @@ func (r *reader) watch(ctx context.Context, length time.Duration) (*openWatch, e
 }
 
 func (r *reader) open(ctx context.Context, opts metav1.ListOptions, length time.Duration) (*openWatch, error) {
-	opts.AllowWatchBookmarks, opts.TimeoutSeconds = true, new(int64(length/time.Second))
+	opts.AllowWatchBookmarks, opts.TimeoutSeconds = !r.hooks.NoBookmarks, new(int64(length/time.Second))
 	w := &openWatch{length: length, due: time.Now().Add(length)}
 	streamCtx, dog := startWatchdog(ctx, r.silence)
 	var hidden error
@@ -103,6 +103,10 @@ func (r *reader) forward(w *openWatch, until string) (changed bool, err error) {
 			return changed, r.explain("watch", r.endOf(w, err))
 		}
 		r.flush()
+		version := event.Object.GetResourceVersion() // which a transform may drop
+		if event.Type != watch.Bookmark {
+			event.Object = r.finish(event.Object)
+		}
 		switch event.Type {
 		case watch.Added, watch.Modified:
 			r.failures.observe(event.Object)
@@ -111,7 +115,7 @@ func (r *reader) forward(w *openWatch, until string) (changed bool, err error) {
 		default:
 		}
 		// A watch from no version begins with every object, in no order.
-		if version := event.Object.GetResourceVersion(); version != "" && !isOlder(version, r.version) {
+		if version != "" && !isOlder(version, r.version) {
 			r.version = version
 		}
 		changed = changed || event.Type != watch.Bookmark

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"sync"
 	"time"
 
@@ -36,13 +37,22 @@ var _ dynamic.Interface = (*Client)(nil)
 
 // NewClient returns a Client that honours all of config. As with client-go, a
 // Timeout in it also cuts watches.
-func NewClient(config *rest.Config) (*Client, error) {
+func NewClient(config *rest.Config) (*Client, error) { return NewClientForConfigAndClient(config, nil) }
+
+// NewClientForConfigAndClient is [NewClient] over the connections of httpClient,
+// which takes the place of config's transport settings unless it is nil.
+func NewClientForConfigAndClient(config *rest.Config, httpClient *http.Client) (_ *Client, err error) {
 	if config == nil {
 		return nil, errors.New("create client: the rest.Config is nil")
 	}
 	config = dynamic.ConfigFor(config)
 	config.GroupVersion = nil
-	forDynamic, err := rest.UnversionedRESTClientFor(config)
+	if httpClient == nil {
+		if httpClient, err = rest.HTTPClientFor(config); err != nil {
+			return nil, fmt.Errorf("create client: %w", err)
+		}
+	}
+	forDynamic, err := rest.UnversionedRESTClientForConfigAndClient(config, httpClient)
 	if err != nil {
 		return nil, fmt.Errorf("create client: %w", err)
 	}

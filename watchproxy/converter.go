@@ -12,6 +12,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/apitype"
 	"github.com/duckwatch/duckwatch/internal/jsonscan"
 	"github.com/duckwatch/duckwatch/internal/plan"
 	"github.com/duckwatch/duckwatch/internal/secret"
@@ -25,6 +26,8 @@ type converter struct {
 	// ofSecrets goes by the resource, since list items and metadata-only
 	// responses do not give their kind.
 	ofSecrets bool
+	// isAPIType is true of an apitype.Shape.
+	isAPIType bool
 
 	duckPlan, metadataPlan *plan.Node
 	decoder                plan.Decoder
@@ -38,6 +41,9 @@ func newConverter(s *Source) *converter {
 		ofSecrets:         s.Resource.GroupResource() == schema.GroupResource{Resource: "secrets"},
 		duckPlan:          plan.Of(reflect.TypeOf(s.Shape.New()).Elem()),
 		metadataPlan:      plan.Of(reflect.TypeFor[metav1.PartialObjectMetadata]()),
+	}
+	if _, c.isAPIType = s.Shape.(apitype.Shape); c.isAPIType {
+		c.duckPlan = plan.CaseSensitive(c.duckPlan.Type)
 	}
 	if !c.keepManagedFields {
 		c.duckPlan = c.duckPlan.Without("metadata", "managedFields")
@@ -53,11 +59,18 @@ func (c *converter) fromMap(content map[string]any) duck.Object {
 		}
 	}
 	obj := c.shape.New()
-	if c.decoder.FromMap(content, c.duckPlan, obj) != nil {
-		// Failures are rare enough to decode again for their description.
-		return c.withhold(c.trim(duck.Convert(c.shape, &unstructured.Unstructured{Object: content})))
+	if wrong := c.decoder.FromMap(content, c.duckPlan, obj); wrong != nil {
+		return c.standIn(c.metadataFromMap(content), wrong)
 	}
 	return c.admit(obj)
+}
+
+func (c *converter) standIn(from duck.Object, wrong []plan.Mismatch) duck.Object {
+	var problems []duck.Problem
+	for _, m := range wrong {
+		problems = append(problems, duck.Problem{Path: m.Path.String(), Expected: m.Node.Expected(), Found: m.Found()})
+	}
+	return c.withhold(duck.StandIn(c.shape, from, problems...))
 }
 
 // fromStream converts the next value of s. Its errors are the stream's, never
@@ -121,7 +134,7 @@ var untrimmed = duck.ShapeOf(&unstructured.Unstructured{})
 
 // withhold keeps a Secret's data out of the metadata of what does not hold it.
 func (c *converter) withhold(obj duck.Object) duck.Object {
-	if c.ofSecrets && (duck.IsStandIn(obj) || !secret.ReadsData(obj, c.shape == untrimmed)) {
+	if c.ofSecrets && (duck.IsStandIn(obj) || !c.isAPIType && !secret.ReadsData(obj, c.shape == untrimmed)) {
 		secret.Withhold(obj)
 	}
 	return obj

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/apitype"
 )
 
 // kindInList gives the kind of the items that state none, in a list of kind
@@ -26,7 +27,9 @@ func (s *Source) kindRestorer(ctx context.Context, client *Client, opts metav1.L
 		client.kinds.Delete(s.Resource)
 	}
 	var gvk schema.GroupVersionKind
-	if api := protobufKinds[s.Resource]; api != nil {
+	if shape, ok := s.Shape.(apitype.Shape); ok {
+		gvk = shape.APIType().Kind
+	} else if api := protobufKinds[s.Resource]; api != nil {
 		gvk = s.Resource.GroupVersion().WithKind(api.Name()) // so no Secret is read for it
 	} else if known, ok := client.kinds.Load(s.Resource); ok {
 		gvk = known.(schema.GroupVersionKind)

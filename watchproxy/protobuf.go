@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/apitype"
 	"github.com/duckwatch/duckwatch/internal/jsonscan"
 	"github.com/duckwatch/duckwatch/internal/protoplan"
 )
@@ -43,13 +44,20 @@ var protobufKinds = map[schema.GroupVersionResource]reflect.Type{
 // A protobufReader reads responses in protobuf, for one duck and one kind.
 type protobufReader struct {
 	*converter
-	gvk                          schema.GroupVersionKind
+	gvk schema.GroupVersionKind
+	// The messages are nil for an API type, whose generated code decodes it.
 	duckMessage, metadataMessage *protoplan.Message
 	buf                          []byte
 }
 
 // newProtobufReader returns nil unless protobuf is sure to give what JSON would.
 func newProtobufReader(s *Source, c *converter) *protobufReader {
+	if shape, ok := s.Shape.(apitype.Shape); ok {
+		if _, isGenerated := s.Shape.New().(generated); !isGenerated || !shape.APIType().Protobuf {
+			return nil
+		}
+		return &protobufReader{converter: c, gvk: shape.APIType().Kind}
+	}
 	api := protobufKinds[s.Resource]
 	if api == nil || s.KeepManagedFields {
 		return nil
@@ -75,6 +83,9 @@ func (r *protobufReader) object(message []byte) (duck.Object, error) {
 			return duck.Stub(r.shape, meta), err
 		}
 	}
+	if r.isAPIType {
+		return r.unmarshal(message)
+	}
 	obj := r.shape.New()
 	wrong, err := r.duckMessage.Decode(&r.decoder, message, obj)
 	if err != nil {
@@ -84,16 +95,32 @@ func (r *protobufReader) object(message []byte) (duck.Object, error) {
 	if wrong == nil {
 		return r.admit(obj), nil
 	}
-	var problems []duck.Problem
-	for _, m := range wrong {
-		problems = append(problems, duck.Problem{Path: m.Path.String(), Expected: m.Node.Expected(), Found: m.Found()})
+	return r.standIn(obj, wrong), nil
+}
+
+// generated is the decoder of an API type. What it decodes keeps none of its input.
+type generated interface{ Unmarshal([]byte) error }
+
+func (r *protobufReader) unmarshal(message []byte) (duck.Object, error) {
+	obj := r.shape.New()
+	if obj.(generated).Unmarshal(message) == nil {
+		obj.GetObjectKind().SetGroupVersionKind(r.gvk)
+		return r.admit(obj), nil
 	}
-	return duck.StandIn(r.shape, obj, problems...), nil
+	meta, err := r.metadata(message)
+	return duck.StandIn(r.shape, meta, duck.Problem{Expected: "protobuf that its Go type reads", Found: "other bytes"}), err
 }
 
 func (r *protobufReader) metadata(message []byte) (*metav1.PartialObjectMetadata, error) {
 	meta := &metav1.PartialObjectMetadata{}
 	meta.SetGroupVersionKind(r.gvk)
+	if r.isAPIType {
+		// The metadata is field 1 of every kind, as it is of this one.
+		if meta.Unmarshal(message) != nil {
+			return meta, protoplan.ErrInvalid
+		}
+		return meta, nil
+	}
 	_, err := r.metadataMessage.Decode(&r.decoder, message, meta) // it has no quantity
 	return meta, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-logr/zapr"
 	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kapis "knative.dev/pkg/apis"
@@ -18,7 +19,9 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/duckwatch/duckwatch/informerfactory/ctrlcache"
 	"github.com/duckwatch/duckwatch/refs"
 	"github.com/duckwatch/duckwatch/refs/ctrlruntime"
 )
@@ -33,7 +36,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	defer referrer.End()
 
 	var forwarder Forwarder
-	if err := r.client.Get(ctx, req.NamespacedName, &forwarder); err != nil {
+	if err := r.client.Get(ctx, req.NamespacedName, &forwarder); apierrors.IsInvalid(err) {
+		return ctrl.Result{}, reconcile.TerminalError(err) // malformed; a change will wake it
+	} else if err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 
@@ -70,8 +75,9 @@ func run(ctx context.Context) error {
 	}
 	ctrl.SetLogger(zapr.NewLogger(logger))
 	mgr, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{
-		Scheme:  newScheme(),
-		Metrics: metricsserver.Options{BindAddress: "0"}, // no port
+		Scheme:   newScheme(),
+		NewCache: ctrlcache.New,
+		Metrics:  metricsserver.Options{BindAddress: "0"}, // no port
 	})
 	if err != nil {
 		return err

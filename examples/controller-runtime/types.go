@@ -24,8 +24,8 @@ type Forwarder struct {
 	} `json:"status"`
 }
 
-// Sink is a duckv1.Destination with its URI as text. The manager's cache fails
-// as a whole on an object that it cannot decode, as with a URI that does not parse.
+// Sink is a duckv1.Destination with its URI as text, so that a Forwarder whose URI
+// does not parse can still be read, and be told so in its status.
 type Sink struct {
 	Ref *duckv1.KReference `json:"ref,omitempty"`
 	URI string             `json:"uri,omitempty"`

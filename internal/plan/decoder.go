@@ -71,6 +71,8 @@ func (n *Node) unmarshal(raw []byte, v reflect.Value) (err error) {
 		return utiljson.Unmarshal(raw, &v.Addr().Interface().(*unstructured.Unstructured).Object)
 	case n.quoted:
 		return unmarshalQuoted(raw, v)
+	case n.byCase:
+		return utiljson.Unmarshal(raw, v.Addr().Interface())
 	}
 	return json.Unmarshal(raw, v.Addr().Interface())
 }

@@ -53,6 +53,7 @@ type Node struct {
 	nonASCII bool // in a field's name
 	quoted   bool // the field has the ",string" option
 	object   bool // the root of a Kubernetes object
+	byCase   bool // see CaseSensitive
 
 	limit func(raw []byte) error // of a Custom or Opaque node; see limitFor
 }
@@ -67,23 +68,43 @@ type Field struct {
 }
 
 var (
-	plans sync.Map // reflect.Type to *Node
+	plans, caseSensitivePlans sync.Map // reflect.Type to *Node
 
 	unmarshalerType     = reflect.TypeFor[json.Unmarshaler]()
 	textUnmarshalerType = reflect.TypeFor[encoding.TextUnmarshaler]()
 )
 
 // Of returns the plan for decoding into a *t.
-func Of(t reflect.Type) *Node {
-	if n, ok := plans.Load(t); ok {
+func Of(t reflect.Type) *Node { return planIn(&plans, t, false) }
+
+// CaseSensitive is [Of] with the result of apimachinery's decoder: every name is
+// read from its exact spelling alone, and a whole number in an interface is an int64.
+func CaseSensitive(t reflect.Type) *Node { return planIn(&caseSensitivePlans, t, true) }
+
+func planIn(known *sync.Map, t reflect.Type, byCase bool) *Node {
+	if n, ok := known.Load(t); ok {
 		return n.(*Node)
 	}
 	n := compiler{}.pointee(t)
+	if byCase {
+		n.matchByCase()
+	}
 	if n.Kind != Untyped && isObject(t) {
 		n = n.asObject()
 	}
-	plans.Store(t, n)
+	known.Store(t, n)
 	return n
+}
+
+func (n *Node) matchByCase() {
+	if n == nil || n.byCase {
+		return
+	}
+	n.byCase = true
+	n.Elem.matchByCase()
+	for _, f := range n.Fields {
+		f.Node.matchByCase()
+	}
 }
 
 // Without returns a plan that passes over the member at path. It returns n
@@ -99,7 +120,7 @@ func (n *Node) Without(path ...string) *Node {
 	} else {
 		fields[i].Node = fields[i].Node.Without(path[1:]...)
 	}
-	out := &Node{Kind: Struct, Type: n.Type, object: n.object}
+	out := &Node{Kind: Struct, Type: n.Type, object: n.object, byCase: n.byCase}
 	out.setFields(fields)
 	return out
 }
@@ -122,6 +143,9 @@ func (n *Node) fieldIndex(name string) int {
 		if n.Fields[i].Name == name {
 			return i
 		}
+	}
+	if n.byCase {
+		return -1
 	}
 	// Only outside ASCII can a letter's cases differ in length.
 	if n.nonASCII || !isASCII(name) {

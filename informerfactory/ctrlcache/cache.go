@@ -1,0 +1,184 @@
+package ctrlcache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/informerfactory/metrics"
+	"github.com/duckwatch/duckwatch/internal/logbridge"
+	"github.com/duckwatch/duckwatch/watchproxy"
+)
+
+// Cache is what [New] and [Options.New] return, and so a manager's GetCache.
+type Cache interface {
+	cache.Cache
+	// States describes each running informer, with its sync state.
+	States() []informerfactory.State
+}
+
+// Options are what cache.Options has no place for. The zero value is ready.
+type Options struct {
+	// Full splits the cache of each kind that it names. Objects that the selector
+	// matches are cached whole, and the rest as stubs, which have only metadata (see
+	// duck.IsStub). Handlers, transforms and index functions see the stubs. Get and
+	// List replace each with a live read, which needs the right to get. It saves
+	// memory only: the server still sends every object whole.
+	Full map[client.Object]labels.Selector
+	// Metrics is given the collector of informerfactory/metrics until the cache
+	// stops. Pass controller-runtime's metrics.Registry. The default is none.
+	Metrics prometheus.Registerer
+}
+
+var _ cache.NewCacheFunc = New
+
+// New is a cache.NewCacheFunc. It logs through controller-runtime's logger.
+//
+// An informer made by opts.NewInformer is safe from malformed objects too. It
+// does its own retrying, and so is not among the States.
+func New(config *rest.Config, opts cache.Options) (cache.Cache, error) {
+	return Options{}.New(config, opts)
+}
+
+// New is the package's [New], with these options.
+func (o Options) New(config *rest.Config, opts cache.Options) (cache.Cache, error) {
+	if config == nil {
+		return nil, errors.New("create cache: the rest.Config is nil")
+	}
+	if err := setDefaults(config, &opts); err != nil {
+		return nil, fmt.Errorf("create cache: %w", err)
+	}
+	direct, err := watchproxy.NewClientForConfigAndClient(config, opts.HTTPClient)
+	if err != nil {
+		return nil, err
+	}
+	log := logf.Log.WithName("duckwatch")
+	c := &wholeCache{
+		factory: informerfactory.New(direct, informerfactory.Options{Logger: logbridge.Zap(log)}),
+		scheme:  opts.Scheme, mapper: opts.Mapper, usersInformer: opts.NewInformer,
+		full: map[schema.GroupVersionKind]labels.Selector{}, log: log, unregister: func() {},
+	}
+	for obj, selector := range o.Full {
+		gvk, err := apiutil.GVKForObject(obj, opts.Scheme)
+		if err != nil {
+			return nil, fmt.Errorf("create cache: split %T: %w", obj, err)
+		}
+		if _, isRepeated := c.full[gvk]; isRepeated {
+			return nil, fmt.Errorf("create cache: Full names %s twice", gvk.Kind)
+		}
+		c.full[gvk] = selector
+	}
+	opts.HTTPClient, opts.NewInformer = answeringProbes(opts.HTTPClient), c.newInformer
+	if c.Cache, err = cache.New(config, opts); err != nil {
+		return nil, err
+	}
+	if o.Metrics != nil {
+		collector := metrics.NewCollector(c)
+		if err := o.Metrics.Register(collector); err != nil {
+			return nil, fmt.Errorf("create cache: %w; give all sources to one metrics.NewCollector instead", err)
+		}
+		c.unregister = func() { o.Metrics.Unregister(collector) }
+	}
+	return c, nil
+}
+
+// setDefaults makes what this package and controller-runtime have to agree on.
+func setDefaults(config *rest.Config, opts *cache.Options) (err error) {
+	config = rest.CopyConfig(config)
+	if config.UserAgent == "" {
+		config.UserAgent = rest.DefaultKubernetesUserAgent()
+	}
+	if opts.Scheme == nil {
+		opts.Scheme = scheme.Scheme
+	}
+	if opts.HTTPClient == nil {
+		opts.HTTPClient, err = rest.HTTPClientFor(config)
+	}
+	if err == nil && opts.Mapper == nil {
+		opts.Mapper, err = apiutil.NewDynamicRESTMapper(config, opts.HTTPClient)
+	}
+	return err
+}
+
+// A wholeCache is controller-runtime's cache over this package's informers.
+type wholeCache struct {
+	cache.Cache
+	factory       *informerfactory.Factory
+	scheme        *runtime.Scheme
+	mapper        meta.RESTMapper
+	usersInformer func(toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers) toolscache.SharedIndexInformer
+	full          map[schema.GroupVersionKind]labels.Selector
+	log           logr.Logger
+	unregister    func()
+}
+
+var _ Cache = (*wholeCache)(nil)
+
+func (c *wholeCache) States() []informerfactory.State { return c.factory.States() }
+
+// NeedLeaderElection is for a cache that is added to a manager by hand.
+func (*wholeCache) NeedLeaderElection() bool { return false }
+
+func (c *wholeCache) Start(ctx context.Context) error {
+	err := c.Cache.Start(ctx)
+	if err == nil { // else it was running already
+		c.unregister()
+	}
+	return err
+}
+
+func (c *wholeCache) GetInformer(ctx context.Context, obj client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
+	informer, err := c.Cache.GetInformer(ctx, obj, opts...)
+	return informer, c.explain(err)
+}
+
+func (c *wholeCache) GetInformerForKind(ctx context.Context, gvk schema.GroupVersionKind, opts ...cache.InformerGetOption) (cache.Informer, error) {
+	informer, err := c.Cache.GetInformerForKind(ctx, gvk, opts...)
+	return informer, c.explain(err)
+}
+
+func (c *wholeCache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	err := c.Cache.Get(ctx, key, obj, opts...)
+	if stub, ok := errors.AsType[*stubError](err); ok {
+		return stub.getLive(ctx, obj)
+	}
+	return c.explain(err)
+}
+
+func (c *wholeCache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	if err := c.Cache.List(ctx, list, opts...); err != nil || len(c.full) == 0 {
+		return c.explain(err)
+	}
+	return c.replaceStubs(ctx, list, (&client.ListOptions{}).ApplyOptions(opts).LabelSelector)
+}
+
+// explain adds, to a wait that timed out, why informers have failed to sync.
+func (c *wholeCache) explain(err error) error {
+	if err == nil || !apierrors.IsTimeout(err) {
+		return err
+	}
+	for _, state := range c.States() {
+		if phase := state.Sync.Phase; phase == informerfactory.Failed || phase == informerfactory.Syncing {
+			// As text, so that the error's only Status is the timeout.
+			err = fmt.Errorf("%w; %s", err, state.Err.Error())
+		}
+	}
+	return err
+}
