@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/kinds"
 )
@@ -24,9 +25,9 @@ func (t Target) String() string {
 	return t.Kind.String() + "/" + t.Name
 }
 
-// key leaves out what may change while the same objects are followed.
-func (t Target) key() Target {
-	t.Via, t.HasStatus, t.StatusSubresource = "", false, false
+// key leaves out what may change while the same objects are read in the same way.
+func (t Target) key(d *duck.Definition) Target {
+	t.Via, t.HasStatus, t.StatusSubresource = "", duck.ForKind(d, t.HasStatus) == d, false
 	return t
 }
 

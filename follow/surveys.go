@@ -78,15 +78,15 @@ func (f *Flock[T]) adopt(ctx context.Context, selection Selection) {
 	last, next := f.roster, &roster{gaps: slices.Clone(selection.Gaps)}
 	held := map[Target]member{}
 	for _, m := range last.members {
-		held[m.key()] = m
+		held[m.key(f.duck)] = m
 	}
 	taken := map[Target]bool{}
 	for _, target := range selection.Targets {
-		if taken[target.key()] {
+		if taken[target.key(f.duck)] {
 			continue
 		}
-		taken[target.key()] = true
-		m, err := held[target.key()], error(nil)
+		taken[target.key(f.duck)] = true
+		m, err := held[target.key(f.duck)], error(nil)
 		if m.Target = target; m.lease == nil {
 			m.lease, err = informerfactory.AcquireShape(ctx, f.factory, f.duck, target.Resource, f.scopeOf(target), informerfactory.NoWait(), informerfactory.ForKind(target.Kind))
 		}

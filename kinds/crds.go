@@ -49,6 +49,8 @@ type schemaFacts struct {
 	ducks  map[*duck.Definition]fit
 }
 
+func (f schemaFacts) isRead() bool { return f.ducks != nil }
+
 // A fit says whether a schema declares some fields, or else allows any there.
 type fit struct{ declared, open bool }
 

@@ -79,7 +79,7 @@ func (s *Survey) evidence(d *duck.Definition, k served) Evidence {
 		return ByList
 	case isCRD && slices.ContainsFunc(d.Discovery.Labels, func(l labels.Selector) bool { return l.Matches(crd.labels) }):
 		return ByLabel
-	case d.Discovery.WithStatus && (k.HasStatus || s.schemaOf(k).status.open):
+	case d.Discovery.WithStatus && (k.StatusSubresource || s.schemaOf(k).status != fit{}):
 		return ByStatus
 	case s.usesSchemas(d) && s.schemaOf(k).ducks[d].declared:
 		return BySchema

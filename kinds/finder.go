@@ -180,6 +180,8 @@ func (f *Finder) readSchemas(ctx context.Context, s, known *Survey, cached func(
 	}
 	s.published = f.readPublished(ctx, s, known.published)
 	for i, k := range s.served {
-		s.served[i].HasStatus = k.StatusSubresource || s.schemaOf(k).status.declared
+		if facts := s.schemaOf(k); facts.isRead() {
+			s.served[i].HasStatus = k.StatusSubresource || facts.status.declared
+		}
 	}
 }

@@ -1,7 +1,9 @@
 package kinds
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"runtime"
@@ -22,6 +24,8 @@ import (
 type tinyServer struct {
 	hangsOn  atomic.Pointer[string]
 	requests atomic.Int64
+	// isTrailing serves a custom kind instead of Deployments, and a document that lacks it.
+	isTrailing bool
 }
 
 func (s *tinyServer) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -38,6 +42,14 @@ func (s *tinyServer) RoundTrip(r *http.Request) (*http.Response, error) {
 		"/openapi/v3":   `{"paths":{}}`,
 		"/apis/apiextensions.k8s.io/v1/customresourcedefinitions": `{"kind":"CustomResourceDefinitionList","apiVersion":"apiextensions.k8s.io/v1","metadata":{},"items":[]}`,
 	}[r.URL.Path]
+	if s.isTrailing {
+		body = cmp.Or(map[string]string{
+			"/apis":                         strings.ReplaceAll(body, "apps", "g.example"),
+			"/apis/g.example/v1":            `{"kind":"APIResourceList","groupVersion":"g.example/v1","resources":[{"name":"kilns","kind":"Kiln","verbs":["list"]}]}`,
+			"/openapi/v3":                   `{"paths":{"apis/g.example/v1":{"serverRelativeURL":"/openapi/v3/apis/g.example/v1"}}}`,
+			"/openapi/v3/apis/g.example/v1": `{}`,
+		}[r.URL.Path], body)
+	}
 	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(strings.NewReader(body))}, nil
 }
 
@@ -139,4 +151,18 @@ func BenchmarkSurvey(b *testing.B) {
 	}
 	b.ReportMetric(live()-before, "B-grown")
 	runtime.KeepAlive(finder)
+}
+
+func TestAKindThatItsDocumentLacksIsAGap(t *testing.T) {
+	server, finder := tinyFinder(t)
+	server.isTrailing = true
+	finder.ducks = []*duck.Definition{apis.HealthDuck}
+	s, err := finder.Survey(t.Context(), 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	kiln, _ := s.Find(duck.KindRef{Group: "g.example", Kind: "Kiln"})
+	if got := fmt.Sprint(s.KindsOf(apis.HealthDuck).Gaps); !kiln.HasStatus || !strings.Contains(got, "Kiln: the server publishes no schema") {
+		t.Errorf("got %#v, and the gaps %s", kiln, got)
+	}
 }

@@ -20,8 +20,9 @@ type Kind struct {
 	Watchable bool
 	// StatusSubresource says that the status is written apart from the rest.
 	StatusSubresource bool
-	// HasStatus says that its objects should have a status: there is that
-	// subresource, or a schema that has been read declares one.
+	// HasStatus is false only if its objects are known to need no status: it lacks
+	// that subresource, and is built in or has a schema that declares none. A
+	// Finder without ducks reads no schemas.
 	HasStatus bool
 	// Via is how the kind is known to implement a duck.
 	Via Evidence
@@ -69,7 +70,7 @@ func servedIn(gv schema.GroupVersion, resources []metav1.APIResource) []served {
 				Resource: gv.WithResource(api.Name), Kind: api.Kind, Namespaced: api.Namespaced,
 				// A fake may state no verbs at all.
 				Watchable:         len(api.Verbs) == 0 || slices.Contains(api.Verbs, "watch"),
-				StatusSubresource: status, HasStatus: status,
+				StatusSubresource: status, HasStatus: status || !isBuiltIn(gv.Group),
 			}})
 		}
 	}

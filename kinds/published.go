@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -35,13 +36,14 @@ type publishedFacts struct {
 
 // readPublished reads the schemas of the custom kinds that no CRD accounts for.
 func (f *Finder) readPublished(ctx context.Context, s *Survey, known map[schema.GroupVersion]publishedFacts) map[schema.GroupVersion]publishedFacts {
-	var versions []schema.GroupVersion
+	wanted := map[schema.GroupVersion][]string{}
 	for _, k := range s.served {
 		_, isCRD := s.crds[k.Resource.GroupResource()]
-		if gv := k.Resource.GroupVersion(); !isCRD && !isBuiltIn(gv.Group) && k.isListable() && !slices.Contains(versions, gv) {
-			versions = append(versions, gv)
+		if gv := k.Resource.GroupVersion(); !isCRD && !isBuiltIn(gv.Group) && k.isListable() {
+			wanted[gv] = append(wanted[gv], k.Kind.Kind)
 		}
 	}
+	versions := slices.Collect(maps.Keys(wanted))
 	if len(versions) == 0 || !slices.ContainsFunc(f.ducks, s.usesSchemas) {
 		return nil
 	}
@@ -62,14 +64,19 @@ func (f *Finder) readPublished(ctx context.Context, s *Survey, known map[schema.
 
 	published := map[schema.GroupVersion]publishedFacts{}
 	for i, gv := range versions {
-		published[gv] = results[i]
+		facts := results[i]
+		// The documents trail discovery.
+		if n := slices.IndexFunc(wanted[gv], func(kind string) bool { return !facts.kinds[kind].isRead() }); n >= 0 && facts.err == nil {
+			facts.err = fmt.Errorf("%s: %w", wanted[gv][n], errNotPublished)
+		}
+		published[gv] = facts
 	}
 	return published
 }
 
 func (f *Finder) factsOfDocument(document openapi.GroupVersion, known publishedFacts) publishedFacts {
 	if document != nil && document.ServerRelativeURL() == known.url && strings.Contains(known.url, "hash=") {
-		return known
+		return publishedFacts{url: known.url, kinds: known.kinds}
 	}
 	schemas, err := schemasIn(document)
 	if err != nil {

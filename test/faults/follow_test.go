@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/duckwatch/duckwatch/apis"
+	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/follow"
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/kinds"
@@ -233,4 +234,39 @@ func TestTheFollowExample(t *testing.T) {
 	if out, err := cmd.CombinedOutput(); string(out) != "Widget a http://a\n" || err != nil {
 		t.Errorf("it printed %q: %v", out, err)
 	}
+}
+
+func TestAKindIsStatuslessOnlyWhileItsSchemaSaysSo(t *testing.T) {
+	s := newShepherd(t)
+	s.Put(t, map[string]any{"metadata": map[string]any{"name": "a"}})
+	noCRDs := s.proxy.Add(faultproxy.Rule{Resource: kinds.CRDs, Fault: faultproxy.Status(http.StatusForbidden)})
+	trailing := s.proxy.Add(faultproxy.Rule{Verbs: faultproxy.Discovery, Fault: faultproxy.Status(http.StatusServiceUnavailable).At("/openapi/")})
+	finder, err := kinds.NewFinder(s.proxy.Config(), apis.HealthDuck)
+	if err != nil {
+		t.Fatal(err)
+	}
+	flock, err := follow.Start[*apis.Checkup](t.Context(), s.factory, finder, apis.HealthDuck, informerfactory.Scope{}, follow.Select(func(survey *kinds.Survey) follow.Selection {
+		kind, _ := survey.Find(duck.KindRef{Group: s.GVR().Group, Kind: "Widget"})
+		return follow.Selection{Targets: []follow.Target{{Kind: kind}}}
+	}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer flock.Stop()
+	expect := func(want duck.Health) {
+		t.Helper()
+		s.eventually(func() error {
+			if items, err := flock.List("", nil); len(items) != 1 || items[0].Object.Status.Health != want {
+				return errors.Join(fmt.Errorf("got %v, want one that is %s", items, want), err)
+			}
+			return nil
+		})
+	}
+	if expect(duck.Unknown); noCRDs.Hits() == 0 || trailing.Hits() == 0 {
+		t.Error("a schema could be read")
+	}
+	s.proxy.Clear()
+	expect(duck.Healthy)
+	s.patchCRD(`[{"op": "add", "path": "/spec/versions/0/subresources", "value": {"status": {}}}]`)
+	expect(duck.Unknown)
 }

@@ -25,6 +25,13 @@ func only(verbs Verb) func(Request) bool {
 	return func(r Request) bool { return r.Verb&verbs != 0 }
 }
 
+// At limits a Fault to the paths that begin with prefix.
+func (f Fault) At(prefix string) Fault {
+	suits := f.suits
+	f.suits = func(r Request) bool { return strings.HasPrefix(r.Path, prefix) && (suits == nil || suits(r)) }
+	return f
+}
+
 // Status answers with an HTTP error and the Status that a server gives for it.
 func Status(code int) Fault { return Answer(statusFor(code)) }
 
