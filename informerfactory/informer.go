@@ -28,6 +28,8 @@ type informer struct {
 	pump     *pump
 	ledger   *ledger
 	failures failureLog
+	// stored is raised after each change to the store.
+	stored signal
 	// retry cuts short the reader's pause.
 	retry chan struct{}
 	// handedOut is set once TypedInformerFactory has returned it, for good.
@@ -62,7 +64,7 @@ func newInformer(parent context.Context, s spec) *informer {
 	// These fail only on an informer that has started.
 	_ = i.shared.SetTransform(unbox)
 	_ = i.shared.SetWatchErrorHandlerWithContext(func(context.Context, *cache.Reflector, error) {})
-	_, _ = i.shared.AddEventHandlerWithResyncPeriod(cache.ResourceEventHandlerFuncs{DeleteFunc: i.meetMark}, 0)
+	_, _ = i.shared.AddEventHandlerWithResyncPeriod(ownHandler{i}, 0)
 	return i
 }
 
