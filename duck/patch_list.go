@@ -170,7 +170,11 @@ func equalBut(field string, a, b any) bool {
 
 func (m *matching) byPosition() error {
 	gone, added := m.unmatched()
-	if len(added) == 0 || !slices.ContainsFunc(gone, m.atStake) {
+	if len(added) == 0 {
+		return nil
+	}
+	if !slices.ContainsFunc(gone, m.atStake) {
+		m.byLikeness(gone, added)
 		return nil
 	}
 	for _, n := range gone {
@@ -182,6 +186,24 @@ func (m *matching) byPosition() error {
 		m.pair(n, n)
 	}
 	return nil
+}
+
+// byLikeness is a guess, for when a wrong one loses nothing. An entry without an
+// origin is written as the duck has it, with the empty fields that its type spells out.
+func (m *matching) byLikeness(gone, added []int) {
+	for _, from := range gone {
+		if len(added) == 0 || asObject(m.before[from]) == nil {
+			continue
+		}
+		best, most := 0, -1
+		for n, to := range added {
+			if like := likeness(m.stored[from], m.after[to]); like > most || (like == most && to == from) {
+				best, most = n, like
+			}
+		}
+		m.pair(from, added[best])
+		added = slices.Delete(added, best, best+1)
+	}
 }
 
 // hasRival reports whether the old entry at n could as well have become another

@@ -165,6 +165,11 @@ func TestCreatePatchKeepsWhatTheDuckLacks(t *testing.T) {
 			unnamed, func(s *patchSpec) { s.Items = []patchItem{{Host: "b", Weight: 5}} }, ""},
 		"changing and moving unnamed entries": {
 			unnamed, func(s *patchSpec) { s.Items = []patchItem{{Host: "b", Weight: 5}, {Host: "a", Weight: 6}} }, ""},
+		"changing an unnamed entry that hides nothing": {
+			"spec: {items: [{host: a}]}", func(s *patchSpec) { s.Items[0].Host = "b" }, "spec: {items: [{host: b}]}"},
+		"changing such an entry and putting another before it": {
+			"spec: {items: [{host: a}]}", func(s *patchSpec) { s.Items = []patchItem{{Host: "z"}, {Host: "a", Weight: 1}} },
+			"spec: {items: [{host: z, limits: {}}, {host: a, weight: 1}]}"},
 		"changing one of two twins": {
 			twins, func(s *patchSpec) { s.Items[0].Host = "b" }, "spec: {items: [{host: b, x: 1}, {host: a, x: 2}]}"},
 		"appending a third twin": {
