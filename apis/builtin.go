@@ -72,7 +72,7 @@ var ScalableDuck = builtin(duck.Spec{
 		column("Current", func(s *Scalable) string { return countCell(hintOf(s.Status.Replicas)) }),
 		column("Ready", func(s *Scalable) string { return countCell(s.Status.ReadyReplicas) }),
 	},
-	Discovery: discovery("duck.knative.dev/scalable", deployment, replicaSet, statefulSet, replicationController),
+	Discovery: orWithScale(discovery("duck.knative.dev/scalable", deployment, replicaSet, statefulSet, replicationController)),
 	Readiness: func(obj duck.Object) duck.Readiness { return obj.(*Scalable).replicas().readiness(obj) },
 })
 
@@ -147,6 +147,11 @@ func mustDefine(spec duck.Spec) *duck.Definition {
 
 func discovery(label string, kinds ...duck.KindRef) duck.Discovery {
 	return duck.Discovery{Labels: []labels.Selector{labels.SelectorFromSet(labels.Set{label: "true"})}, Kinds: kinds, BySchema: true}
+}
+
+func orWithScale(d duck.Discovery) duck.Discovery {
+	d.WithScale = true
+	return d
 }
 
 func column[T duck.Object](name string, value func(T) string) duck.Column {

@@ -85,6 +85,9 @@ type Discovery struct {
 	BySchema bool
 	// WithStatus takes in every listable kind that has a status.
 	WithStatus bool
+	// WithScale takes in every listable kind that has a scale subresource. It is
+	// for a duck that requires spec.replicas, which is then read from there.
+	WithScale bool
 }
 
 // A KindRef names a kind by its Kind or by its plural Resource. Without a

@@ -27,6 +27,7 @@ func (t Target) String() string {
 
 // key leaves out what may change while the same objects are read in the same way.
 func (t Target) key(d *duck.Definition) Target {
+	t.ScaleSubresource = t.NeedsScale(d)
 	t.Via, t.HasStatus, t.StatusSubresource = "", duck.ForKind(d, t.HasStatus) == d, false
 	return t
 }

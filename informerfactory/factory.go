@@ -63,6 +63,7 @@ type acquireOptions struct {
 	poll              time.Duration
 	ignoresNamespaces bool
 	statusless        bool
+	kind              kinds.Kind
 }
 
 // AllowMissing lets Acquire succeed when the resource is not served. The lease
@@ -81,10 +82,10 @@ func NoWait() AcquireOption {
 // ForKind suits the lease to what discovery says of its resource. A kind without
 // namespaces ignores those of the Scope. One that cannot be watched is listed
 // every ten seconds, and is Synced while those lists succeed. The duck is as
-// [duck.ForKind] gives it.
+// [duck.ForKind] gives it, and has its replicas from /scale if it needs them.
 func ForKind(kind kinds.Kind) AcquireOption {
 	return func(o *acquireOptions) {
-		o.statusless = !kind.HasStatus
+		o.kind, o.statusless = kind, !kind.HasStatus
 		if o.ignoresNamespaces = !kind.Namespaced; !kind.Watchable {
 			o.poll = 10 * time.Second
 		}
@@ -123,7 +124,7 @@ func acquire[T duck.Object](ctx context.Context, f *Factory, shape duck.Shape, r
 	s := spec{
 		source: watchproxy.Source{
 			Client: f.client, Resource: resource, Shape: duck.ForKind(shape, !options.statusless),
-			Full: scope.Full, KeepManagedFields: f.options.KeepManagedFields,
+			Full: scope.Full, KeepManagedFields: f.options.KeepManagedFields, Scale: options.kind.NeedsScale(shape),
 		},
 		labels: scope.Labels, fields: scope.Fields,
 		poll: options.poll, silence: f.options.SilenceTimeout, logger: f.options.Logger,

@@ -99,12 +99,13 @@ type key struct {
 	resource                        schema.GroupVersionResource
 	namespace, labels, fields, full string
 	poll                            time.Duration
+	scale                           bool
 }
 
 func (s *spec) key() key {
 	k := key{
 		shape: s.source.Shape, resource: s.source.Resource, namespace: s.source.Namespace,
-		labels: s.labels.String(), fields: s.fields.String(), poll: s.poll,
+		labels: s.labels.String(), fields: s.fields.String(), poll: s.poll, scale: s.source.Scale,
 	}
 	if s.source.Full != nil {
 		k.full = cmp.Or(s.source.Full.String(), "<nothing>")

@@ -77,6 +77,8 @@ func (s *Survey) evidence(d *duck.Definition, k served) Evidence {
 	switch {
 	case slices.ContainsFunc(d.Discovery.Kinds, k.is):
 		return ByList
+	case d.Discovery.WithScale && k.ScaleSubresource && !s.schemaOf(k).ducks[d].declared:
+		return ByScale
 	case isCRD && slices.ContainsFunc(d.Discovery.Labels, func(l labels.Selector) bool { return l.Matches(crd.labels) }):
 		return ByLabel
 	case d.Discovery.WithStatus && (k.StatusSubresource || s.schemaOf(k).status != fit{}):

@@ -20,6 +20,8 @@ type Kind struct {
 	Watchable bool
 	// StatusSubresource says that the status is written apart from the rest.
 	StatusSubresource bool
+	// ScaleSubresource says that its replicas can be read and set through /scale.
+	ScaleSubresource bool
 	// HasStatus is false only if its objects are known to need no status: it lacks
 	// that subresource, and is built in or has a schema that declares none. A
 	// Finder without ducks reads no schemas.
@@ -34,6 +36,13 @@ func (k Kind) String() string { return k.Resource.GroupResource().String() }
 // GroupKind returns the group and the Kind.
 func (k Kind) GroupKind() schema.GroupKind {
 	return schema.GroupKind{Group: k.Resource.Group, Kind: k.Kind}
+}
+
+// NeedsScale reports whether the kind may keep its replicas elsewhere than the
+// duck reads them, so that only /scale has them. See watchproxy.Source.Scale.
+func (k Kind) NeedsScale(shape duck.Shape) bool {
+	d, ok := shape.(*duck.Definition)
+	return ok && d.Discovery.WithScale && k.ScaleSubresource && !slices.Contains([]Evidence{ByList, ByLabel, BySchema}, k.Via)
 }
 
 // Compare orders kinds by group, resource and version.
@@ -52,6 +61,7 @@ const (
 	ByLabel  Evidence = "label"  // its CRD has the duck's label
 	BySchema Evidence = "schema" // its schema declares the duck's required paths
 	ByStatus Evidence = "status" // it has a status, which is all that the duck asks
+	ByScale  Evidence = "scale"  // it has a scale subresource, and its schema lacks the duck's paths
 )
 
 // served is a Kind with all that discovery says of it.
@@ -65,12 +75,15 @@ func servedIn(gv schema.GroupVersion, resources []metav1.APIResource) []served {
 	var all []served
 	for _, api := range resources {
 		if !strings.Contains(api.Name, "/") {
-			status := slices.ContainsFunc(resources, func(r metav1.APIResource) bool { return r.Name == api.Name+"/status" })
+			has := func(subresource string) bool {
+				return slices.ContainsFunc(resources, func(r metav1.APIResource) bool { return r.Name == api.Name+subresource })
+			}
+			status := has("/status")
 			all = append(all, served{api: api, Kind: Kind{
 				Resource: gv.WithResource(api.Name), Kind: api.Kind, Namespaced: api.Namespaced,
 				// A fake may state no verbs at all.
 				Watchable:         len(api.Verbs) == 0 || slices.Contains(api.Verbs, "watch"),
-				StatusSubresource: status, HasStatus: status || !isBuiltIn(gv.Group),
+				StatusSubresource: status, HasStatus: status || !isBuiltIn(gv.Group), ScaleSubresource: has("/scale"),
 			}})
 		}
 	}

@@ -40,6 +40,10 @@ type Source struct {
 	// FailFast is for a caller with a backoff of its own. A *Client then returns
 	// a refusal at once, where client-go obeys Retry-After ten times in silence.
 	FailFast bool
+	// Scale is for a *duck.Definition that reads spec.replicas, and a kind that
+	// keeps its replicas elsewhere. Each object that would be pending gets
+	// spec.replicas and status.replicas from /scale, at one request a version.
+	Scale bool
 }
 
 // A List is one page of a collection.
@@ -78,7 +82,7 @@ func (s *Stream) Close() { s.close() }
 
 // List reads one page, or everything if opts has no Limit. A response that is
 // cut short is an error.
-func (s *Source) List(ctx context.Context, opts metav1.ListOptions) (*List, error) {
+func (s *Source) List(ctx context.Context, opts metav1.ListOptions) (list *List, err error) {
 	if err := s.validate(); err != nil {
 		return nil, err
 	}
@@ -86,14 +90,22 @@ func (s *Source) List(ctx context.Context, opts metav1.ListOptions) (*List, erro
 		return d.list(ctx, opts)
 	}
 	if client, ok := s.Client.(*Client); ok {
-		return s.listDirect(ctx, client, opts)
+		list, err = s.listDirect(ctx, client, opts)
+	} else {
+		list, err = s.listDynamic(ctx, opts)
 	}
-	return s.listDynamic(ctx, opts)
+	if err == nil {
+		err = s.addScales(ctx, list.Items...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return list, nil
 }
 
 // Watch opens a watch, which lasts until ctx ends or the Stream is closed.
 // With opts.SendInitialEvents it is a streaming list.
-func (s *Source) Watch(ctx context.Context, opts metav1.ListOptions) (*Stream, error) {
+func (s *Source) Watch(ctx context.Context, opts metav1.ListOptions) (stream *Stream, err error) {
 	if err := s.validate(); err != nil {
 		return nil, err
 	}
@@ -101,9 +113,14 @@ func (s *Source) Watch(ctx context.Context, opts metav1.ListOptions) (*Stream, e
 		return d.watch(ctx, opts)
 	}
 	if client, ok := s.Client.(*Client); ok {
-		return s.watchDirect(ctx, client, opts)
+		stream, err = s.watchDirect(ctx, client, opts)
+	} else {
+		stream, err = s.watchDynamic(ctx, opts)
 	}
-	return s.watchDynamic(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	return s.withScales(ctx, stream), nil
 }
 
 // Get reads one object in the Source's namespace. It is never a stub.
@@ -123,7 +140,11 @@ func (s *Source) Get(ctx context.Context, name string) (duck.Object, error) {
 	}
 	c := newConverter(s)
 	c.full = nil
-	return c.fromMap(obj.Object), nil
+	read := c.fromMap(obj.Object)
+	if err := s.addScales(ctx, read); err != nil {
+		return nil, err
+	}
+	return read, nil
 }
 
 func (s *Source) validate() error {

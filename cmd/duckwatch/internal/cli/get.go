@@ -246,6 +246,7 @@ func (a *app) readAll(ctx context.Context, selections []*selection) (_ []item, a
 // read gets or lists, and so needs no right to watch.
 func (s *selection) read(ctx context.Context, target follow.Target) ([]duck.Object, error) {
 	source := &watchproxy.Source{Client: s.client, Resource: target.Resource, Namespace: s.namespaceOf(target.Kind), Shape: duck.ForKind(s.duck, target.HasStatus)}
+	source.Scale = target.NeedsScale(s.duck)
 	opts := metav1.ListOptions{LabelSelector: s.labels.String(), FieldSelector: s.fields.String(), Limit: pageSize}
 	if target.Name != "" {
 		if s.labels.Empty() && s.fields.Empty() && (s.namespace != "" || !target.Namespaced) {

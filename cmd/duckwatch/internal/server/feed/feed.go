@@ -96,7 +96,7 @@ func (f *Feed) summary() Summary {
 
 // identity leaves out how a kind was found, which may change while it is followed.
 func identity(kind kinds.Kind) kinds.Kind {
-	kind.Via, kind.HasStatus, kind.StatusSubresource = "", false, false
+	kind.Via, kind.HasStatus, kind.StatusSubresource, kind.ScaleSubresource = "", false, false, false
 	return kind
 }
 
