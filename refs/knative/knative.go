@@ -4,15 +4,19 @@
 //
 // It replaces the factories of the packages under
 // knative.dev/pkg/client/injection/ducks/duck/v1: addressable, authstatus,
-// binding, conditions, kresource, podspecable and source. Their callers still
-// guess a kind's plural and keep every informer for good; for neither, use refs.
+// binding, conditions, kresource, podspecable and source. [Duck] adds any other.
+// Their callers still guess a kind's plural and keep every informer for good; for
+// neither, use refs.
 package knative
 
 import (
 	"context"
+	"maps"
+	"sync"
 
 	"k8s.io/client-go/dynamic"
 	kapis "knative.dev/pkg/apis"
+	kduck "knative.dev/pkg/apis/duck"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 	"knative.dev/pkg/client/injection/ducks/duck/v1/addressable"
 	"knative.dev/pkg/client/injection/ducks/duck/v1/authstatus"
@@ -29,8 +33,10 @@ import (
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
-// ducks gives the type that Knative's own factory has under each context key.
-var ducks = map[any]kapis.Listable{
+// duckTypes gives the type that Knative's own factory has under each context key.
+type duckTypes map[any]kapis.Listable
+
+var ducks = duckTypes{
 	addressable.Key{}: (&duckv1.Addressable{}).GetFullType(),
 	authstatus.Key{}:  (&duckv1.AuthStatus{}).GetFullType(),
 	binding.Key{}:     (&duckv1.Binding{}).GetFullType(),
@@ -43,6 +49,25 @@ var ducks = map[any]kapis.Listable{
 // An Option adjusts each factory before its first use: to set its Namespace or
 // KeepManagedFields, for example.
 type Option func(*informerfactory.TypedInformerFactory)
+
+// Duck is the Option that has one more factory replaced: that of a duck which
+// another project generates. Give it the Key of the injection package, and the duck.
+//
+//	knative.Register(
+//		knative.Duck(podscalable.Key{}, &autoscalingv1alpha1.PodScalable{}),
+//		knative.Duck(channelable.Key{}, &eventingduckv1.Channelable{}),
+//	)
+func Duck(key any, duck kduck.Implementable) Option {
+	return func(factory *informerfactory.TypedInformerFactory) {
+		if all, ok := underway.Load(factory); ok {
+			all.(duckTypes)[key] = duck.GetFullType()
+		}
+	}
+}
+
+// underway has the duckTypes of a call of WithDucks, under each factory that it is
+// adjusting. That factory is all that an Option is given.
+var underway sync.Map
 
 // Register has every later injection setup end with [WithDucks]. Call it in
 // main, before sharedmain.Main or injection.EnableInjectionOrDie.
@@ -61,12 +86,20 @@ func Register(opts ...Option) {
 // Otherwise they use the dynamic client.
 func WithDucks(ctx context.Context, opts ...Option) context.Context {
 	client, resync, stop := clientOf(ctx), controller.GetResyncPeriod(ctx), ctx.Done()
-	for key, example := range ducks {
-		factory := &informerfactory.TypedInformerFactory{Client: client, Type: example, ResyncPeriod: resync, StopChannel: stop}
-		for _, opt := range opts {
-			opt(factory)
+	all, replaced := maps.Clone(ducks), map[any]bool{}
+	for len(replaced) < len(all) { // the options may add to it
+		for key, example := range all {
+			if replaced[key] {
+				continue
+			}
+			factory := &informerfactory.TypedInformerFactory{Client: client, Type: example, ResyncPeriod: resync, StopChannel: stop}
+			underway.Store(factory, all)
+			for _, opt := range opts {
+				opt(factory)
+			}
+			underway.Delete(factory)
+			ctx, replaced[key] = context.WithValue(ctx, key, factory), true
 		}
-		ctx = context.WithValue(ctx, key, factory)
 	}
 	return ctx
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	kduck "knative.dev/pkg/apis/duck"
+	duckv1beta1 "knative.dev/pkg/apis/duck/v1beta1"
 	"knative.dev/pkg/client/injection/ducks/duck/v1/addressable"
 	"knative.dev/pkg/client/injection/ducks/duck/v1/authstatus"
 	"knative.dev/pkg/client/injection/ducks/duck/v1/binding"
@@ -21,6 +22,7 @@ import (
 	"knative.dev/pkg/client/injection/ducks/duck/v1/kresource"
 	"knative.dev/pkg/client/injection/ducks/duck/v1/podspecable"
 	"knative.dev/pkg/client/injection/ducks/duck/v1/source"
+	addressablev1beta1 "knative.dev/pkg/client/injection/ducks/duck/v1beta1/addressable"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
 	fakedynamicclient "knative.dev/pkg/injection/clients/dynamicclient/fake"
@@ -38,11 +40,13 @@ func TestRegisterReplacesEachFactoryWithOneOfTheSameDuck(t *testing.T) {
 	stock, _ := injection.EnableInjectionOrDie(ctx, config)
 	ducks := &recordedDucks{Interface: injection.Default}
 	injection.Default = ducks
-	knative.Register(func(f *informerfactory.TypedInformerFactory) { f.Namespace = "team" })
+	knative.Register(func(f *informerfactory.TypedInformerFactory) { f.Namespace = "team" },
+		knative.Duck(addressablev1beta1.Key{}, &duckv1beta1.Addressable{}))
 	ours := ducks.last(stock)
 
 	for _, get := range []func(context.Context) kduck.InformerFactory{
 		addressable.Get, authstatus.Get, binding.Get, conditions.Get, kresource.Get, podspecable.Get, source.Get,
+		addressablev1beta1.Get,
 	} {
 		want := get(stock).(*kduck.CachedInformerFactory).Delegate.(*kduck.TypedInformerFactory)
 		got := get(ours).(*informerfactory.TypedInformerFactory)
