@@ -2,10 +2,11 @@
 // was not compiled against.
 //
 // A program has one [Resolver], and each controller a [Tracker]. Within a
-// reconcile, [Get], [List] and [Address] read a reference as a duck and have
+// reconcile, [Get], [List], [Address] and [Health] read a reference and have
 // the referrer enqueued when the answer changes. [WatchSecondaries] enqueues
-// the owners of the objects that a controller creates. [Patch] and [Edit] write
-// a duck back without harming the fields that it lacks.
+// the owners of the objects that a controller creates. [Patch], [Edit] and [Apply]
+// write a duck without harming the fields that it lacks. They fail if the server
+// does not keep the change, and later reads show it.
 //
 // Reading a kind caches all of its objects, in every namespace unless
 // [Options] limits them, so the package is a poor fit for one read of one

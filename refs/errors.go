@@ -18,6 +18,10 @@ var (
 	// and the call lacked [AllowCrossNamespace].
 	ErrCrossNamespace = errors.New("references to another namespace are not allowed")
 
+	// ErrKindNotAllowed means that a reference is to a kind that
+	// Options.AllowedKinds lacks.
+	ErrKindNotAllowed = errors.New("references to this kind are not allowed")
+
 	// ErrNotSynced means that the server has been too slow to say. The work goes
 	// on, and a tracked referrer is enqueued when there is an answer.
 	ErrNotSynced = informerfactory.ErrNotSynced
@@ -25,12 +29,22 @@ var (
 	// ErrNoAddress means that a destination's target exists and is well formed,
 	// but does not have the address yet.
 	ErrNoAddress = errors.New("no address yet")
+
+	// ErrRefused means that a write is not valid, and nothing was written. The
+	// text leaves out the values and diffs that the server quotes; errors.As gives
+	// its whole answer, as an *apierrors.StatusError.
+	ErrRefused = errors.New("the write is refused")
+
+	// ErrIgnored means that the server does not keep something that a write sets.
+	// If the kind's schema lacks the field, nothing was written. If the server or a
+	// webhook undid it, the rest was, and the object is returned beside the error.
+	ErrIgnored = errors.New("the server ignores the change")
 )
 
-// Reason names the cause of an error from [Get], [List] or [Address] in one
-// word, for a condition or an event. It is one of InvalidReference,
-// CrossNamespace, OutOfScope, KindNotServed, NotSynced, NoAddress, NotFound,
-// Malformed, Forbidden and Unavailable, or empty for nil.
+// Reason names the cause of an error from a read or a write in one word, for a
+// condition or an event. It is one of InvalidReference, CrossNamespace,
+// KindNotAllowed, OutOfScope, KindNotServed, NotSynced, NoAddress, NotFound,
+// Malformed, Conflict, Refused, Ignored, Forbidden and Unavailable, or empty for nil.
 func Reason(err error) string {
 	switch {
 	case err == nil:
@@ -39,6 +53,14 @@ func Reason(err error) string {
 		return "InvalidReference"
 	case errors.Is(err, ErrCrossNamespace):
 		return "CrossNamespace"
+	case errors.Is(err, ErrKindNotAllowed):
+		return "KindNotAllowed"
+	case errors.Is(err, ErrIgnored):
+		return "Ignored"
+	case errors.Is(err, ErrRefused):
+		return "Refused"
+	case apierrors.IsConflict(err):
+		return "Conflict"
 	case errors.Is(err, informerfactory.ErrOutOfScope):
 		return "OutOfScope"
 	case errors.Is(err, informerfactory.ErrNotServed):

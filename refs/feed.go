@@ -8,8 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/internal/backoff"
@@ -23,13 +25,21 @@ const (
 	// idleGrace is how long a feed outlasts its last reference, so that a
 	// reconcile that returns early does not cost a list.
 	idleGrace = 15 * time.Second
+	// teardownTime outlasts the second or so for which a server keeps a deleted
+	// CRD's watches open. They do not show the objects of a CRD that replaces it.
+	teardownTime = 5 * time.Second
 )
 
 type feedKey struct {
 	shape duck.Shape
 	kind  duck.KindRef
 	// namespace is set only if the Resolver is limited to some.
-	namespace string
+	namespace    string
+	onlyOnChange bool
+}
+
+func (k feedKey) groupKind() schema.GroupKind {
+	return schema.GroupKind{Group: k.kind.Group, Kind: k.kind.Kind}
 }
 
 // A feed keeps one kind readable as one duck for as long as anything refers to
@@ -39,6 +49,8 @@ type feed struct {
 	tracker *Tracker
 	key     feedKey
 	stop    context.CancelFunc
+	// isSame, if set, finds the updates that wake no one.
+	isSame func(a, b duck.Object) bool
 	// Guarded by the tracker's lock.
 	interests interests
 	idle      *time.Timer
@@ -57,30 +69,41 @@ type feed struct {
 
 // A feedState has a lease, or else an error. Its kind is zero if discovery gave none.
 type feedState struct {
-	kind  kinds.Kind
-	lease *informerfactory.Lease[duck.Object]
+	view
 	// phase is the last that the feed has heard from the lease.
 	phase informerfactory.Phase
 	err   error
 	// An object of the other scope sets both. The next survey clears outdated.
 	outdated, suspect bool
+	// objects counts what the feed has heard of, and emptied is when that fell to 0.
+	objects int
+	emptied time.Time
 }
 
 func (t *Tracker) startFeed(key feedKey) (*feed, error) {
 	r := t.resolver
 	ctx, stop := context.WithCancel(r.life.ctx)
-	patience, done := context.WithTimeout(ctx, r.syncTimeout)
+	patience, done := context.WithTimeout(ctx, r.options.SyncTimeout)
 	f := &feed{
 		tracker: t, key: key, stop: stop, interests: newInterests(),
 		doubt: make(chan struct{}, 1), answered: make(chan struct{}), patience: patience.Done(),
 		state: feedState{err: fmt.Errorf("%s: %w: waiting for discovery", key.kind, ErrNotSynced)},
 	}
+	if key.onlyOnChange {
+		f.isSame = sameness(key.shape)
+	}
+	options := kinds.WatchOptions{Changed: f.doubt}
+	if f.isOfHealth() {
+		options.Duck = apis.HealthDuck
+	}
 	return f, r.life.start(func() {
 		defer done()
-		r.finder.Watch(ctx, kinds.WatchOptions{Changed: f.doubt}, func(s *kinds.Survey) time.Duration { return f.adopt(ctx, s) })
+		r.finder.Watch(ctx, options, func(s *kinds.Survey) time.Duration { return f.adopt(ctx, s) })
 		f.replace(feedState{err: fmt.Errorf("%s: %w", key.kind, informerfactory.ErrStopped)})
 	})
 }
+
+func (f *feed) isOfHealth() bool { return f.key.shape == f.tracker.resolver.health }
 
 // await returns the current state, waiting only at the feed's start.
 func (f *feed) await(ctx context.Context) (feedState, error) {
@@ -102,6 +125,7 @@ func (f *feed) await(ctx context.Context) (feedState, error) {
 // adopt returns how long the survey will do.
 func (f *feed) adopt(ctx context.Context, survey *kinds.Survey) time.Duration {
 	kind, err := survey.Find(f.key.kind)
+	kind.HasStatus = !f.isOfHealth() || mayHaveStatus(survey, kind)
 	f.mu.Lock()
 	now := f.state
 	f.mu.Unlock()
@@ -109,7 +133,7 @@ func (f *feed) adopt(ctx context.Context, survey *kinds.Survey) time.Duration {
 	case err != nil:
 		f.replace(feedState{err: err})
 		return 0
-	case now.kind.Resource != kind.Resource || now.kind.Namespaced != kind.Namespaced || now.kind.Watchable != kind.Watchable:
+	case now.kind.Resource != kind.Resource || now.kind.Namespaced != kind.Namespaced || now.kind.Watchable != kind.Watchable || now.kind.HasStatus != kind.HasStatus:
 		f.connect(ctx, kind)
 	case now.suspect || now.phase == informerfactory.Missing:
 		f.update(func(now *feedState) { now.outdated = false })
@@ -119,22 +143,31 @@ func (f *feed) adopt(ctx context.Context, survey *kinds.Survey) time.Duration {
 }
 
 func (f *feed) connect(ctx context.Context, kind kinds.Kind) {
-	r, state := f.tracker.resolver, feedState{kind: kind, phase: informerfactory.Syncing}
-	var scope informerfactory.Scope
-	if len(r.namespaces) > 0 {
-		scope.Namespaces = []string{f.key.namespace}
-	}
-	if kind.Namespaced && len(r.namespaces) > 0 && !slices.Contains(r.namespaces, f.key.namespace) {
-		state.err = fmt.Errorf("%s: namespace %q is %w (%s)", f.key.kind, f.key.namespace, informerfactory.ErrOutOfScope, strings.Join(r.namespaces, ", "))
-	} else {
-		state.lease, state.err = informerfactory.AcquireShape(ctx, r.factory, f.key.shape, kind.Resource, scope, informerfactory.NoWait(), informerfactory.ForKind(kind))
+	state := feedState{phase: informerfactory.Syncing}
+	if state.view, state.err = f.viewOf(kind); state.err == nil {
+		state.err = state.acquire(ctx, informerfactory.NoWait())
 	}
 	if f.replace(state); state.lease == nil {
 		return
 	}
 	if _, err := state.lease.SubscribeWithSync(func(e informerfactory.Event[duck.Object]) { f.handle(state.lease, kind, e) }); err != nil {
-		f.replace(feedState{kind: kind, err: err})
+		f.replace(feedState{view: view{kind: kind}, err: err})
 	}
+}
+
+// viewOf returns a view that has no lease yet.
+func (f *feed) viewOf(kind kinds.Kind) (view, error) {
+	r := f.tracker.resolver
+	v := view{resolver: r, kind: kind, shape: f.key.shape, scope: r.scopeOf(kind.GroupKind())}
+	allowed := v.scope.Namespaces
+	if len(allowed) == 0 || !kind.Namespaced {
+		return v, nil
+	}
+	if !slices.Contains(allowed, f.key.namespace) {
+		return v, fmt.Errorf("%s: namespace %q is %w (%s)", f.key.kind, f.key.namespace, informerfactory.ErrOutOfScope, strings.Join(allowed, ", "))
+	}
+	v.scope.Namespaces = []string{f.key.namespace}
+	return v, nil
 }
 
 func (f *feed) replace(state feedState) {
@@ -147,12 +180,13 @@ func (f *feed) replace(state feedState) {
 }
 
 func (f *feed) handle(from *informerfactory.Lease[duck.Object], kind kinds.Kind, event informerfactory.Event[duck.Object]) {
+	f.count(from, event.Type)
 	switch {
 	case event.Type == informerfactory.SyncChanged:
 		f.update(func(now *feedState) {
 			if now.lease == from {
 				now.phase, now.err = event.Sync.Phase, nil
-				if now.phase != informerfactory.Synced && now.phase != informerfactory.Stale {
+				if now.phase != informerfactory.Stale || f.isOfHealth() {
 					now.err = event.Sync.Err
 				}
 			}
@@ -168,10 +202,34 @@ func (f *feed) handle(from *informerfactory.Lease[duck.Object], kind kinds.Kind,
 				backoff.Wake(f.doubt)
 			}
 		})
+	case event.Type == watch.Modified && f.isSame != nil && f.isSame(event.Old, event.Object):
 	// No one reads a lease before it has synced, so what fills it is never news.
 	case !event.Initial:
 		f.tracker.wake(func(into referrers) { f.interests.affectedBy(event, into) })
 	}
+}
+
+func (f *feed) count(from *informerfactory.Lease[duck.Object], event watch.EventType) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch now := &f.state; {
+	case now.lease != from:
+	case event == watch.Added:
+		now.objects++
+	case event == watch.Deleted:
+		if now.objects--; now.objects == 0 {
+			now.emptied = time.Now()
+		}
+	}
+}
+
+// mayBeReplaced reports whether the kind may have changed its scope unseen. A CRD
+// loses all its objects before it goes, and its successor's come with a new list.
+func (f *feed) mayBeReplaced(lease *informerfactory.Lease[duck.Object]) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := &f.state
+	return now.lease != lease || now.suspect || now.phase != informerfactory.Synced || time.Since(now.emptied) < teardownTime
 }
 
 // update changes the state, and wakes the referrers if that tells them more.

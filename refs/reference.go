@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/duckwatch/duckwatch/duck"
-	"github.com/duckwatch/duckwatch/informerfactory"
 )
 
 // A Reference names one object of any kind, or selects several.
@@ -28,16 +27,24 @@ type Reference struct {
 	Selector *metav1.LabelSelector
 }
 
-// A ReadOption changes what [Get], [List] and [Address] accept.
+// A ReadOption changes what a read accepts, or how it is tracked.
 type ReadOption func(*readOptions)
 
-type readOptions struct{ crossNamespace bool }
+type readOptions struct{ crossNamespace, onlyOnChange bool }
 
 // AllowCrossNamespace lets a reference name another namespace than its
 // referrer's. Whoever can write the referrer can then reach that namespace with
 // the controller's rights. A cluster-scoped referrer does not need it.
 func AllowCrossNamespace() ReadOption {
 	return func(o *readOptions) { o.crossNamespace = true }
+}
+
+// OnlyOnChange passes over an update that leaves the duck as it was, such as a
+// status write for a duck without a status. resourceVersion and managedFields do
+// not count as part of the duck, and generation only if it has a field named
+// observedGeneration. A [Scale], or what a split cache leaves out, is always news.
+func OnlyOnChange() ReadOption {
+	return func(o *readOptions) { o.onlyOnChange = true }
 }
 
 // Get returns the object that ref names, as the duck T, and tracks it for
@@ -47,6 +54,13 @@ func AllowCrossNamespace() ReadOption {
 // referrer is enqueued when an error ends and need not be retried for it. Get
 // waits only for a kind's first sync, and for at most Options.SyncTimeout.
 //
+// It is never behind a write through the same Resolver. It gives the cache a
+// second to catch up with one, and otherwise asks the server.
+//
+// As a *duckv1.WithPod or an *apis.PodSpecable, any workload has its pod template
+// at spec.template, be it a CronJob or a Pod, and can be written back so. An
+// object that has no pod spec is malformed.
+//
 // [Reason] sorts the errors. A missing object gives apierrors.IsNotFound, a
 // missing kind informerfactory.ErrNotServed too, and a malformed object
 // apierrors.IsInvalid.
@@ -55,7 +69,7 @@ func Get[T duck.Object](ctx context.Context, referrer *Referrer, ref Reference, 
 	if ref.Name == "" {
 		return none, fmt.Errorf("%w: it needs a name", ErrInvalidReference)
 	}
-	found, err := referrer.read(ctx, duck.ShapeOf(none), ref, opts)
+	found, err := referrer.read(ctx, none, ref, opts)
 	if err != nil {
 		return none, err
 	}
@@ -67,69 +81,10 @@ func Get[T duck.Object](ctx context.Context, referrer *Referrer, ref Reference, 
 // malformed, it returns the others along with a 422 error (apierrors.IsInvalid).
 func List[T duck.Object](ctx context.Context, referrer *Referrer, ref Reference, opts ...ReadOption) ([]T, error) {
 	var none T
-	found, err := referrer.read(ctx, duck.ShapeOf(none), ref, opts)
-	var items []T
-	for _, obj := range found {
-		items = append(items, obj.(T))
-	}
+	found, err := referrer.read(ctx, none, ref, opts)
+	items := typed[T](found)
 	slices.SortFunc(items, func(a, b T) int { return cmp.Compare(a.GetName(), b.GetName()) })
 	return items, err
-}
-
-func (r *Referrer) read(ctx context.Context, shape duck.Shape, ref Reference, opts []ReadOption) ([]duck.Object, error) {
-	kind, to, err := ref.parse()
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrInvalidReference, err)
-	}
-	var options readOptions
-	for _, opt := range opts {
-		opt(&options)
-	}
-	own := r.key.Namespace
-	if to.namespace = cmp.Or(to.namespace, own); to.namespace != own && own != "" && !options.crossNamespace {
-		return nil, fmt.Errorf("%s in %q, referred to from %q: %w", kind, to.namespace, own, ErrCrossNamespace)
-	}
-	key := feedKey{shape: shape, kind: kind}
-	if len(r.tracker.resolver.namespaces) > 0 {
-		key.namespace = to.namespace
-	}
-	f, err := r.track(key, to)
-	if err != nil {
-		return nil, err
-	}
-	for {
-		state, err := f.await(ctx)
-		if err != nil {
-			return nil, err
-		}
-		found, err := r.readFrom(ctx, f, state, to)
-		isPassing := errors.Is(err, informerfactory.ErrStale) || errors.Is(err, informerfactory.ErrNotServed) || isStopped(err)
-		if !isPassing || state.problem() != nil || f.owe(state.lease) {
-			return found, err
-		}
-	}
-}
-
-func (r *Referrer) readFrom(ctx context.Context, f *feed, state feedState, to target) ([]duck.Object, error) {
-	switch {
-	case state.kind.Namespaced && to.namespace == "" && !state.outdated:
-		return nil, fmt.Errorf("%w: %s is namespaced and the referrer is not, so it needs a namespace", ErrInvalidReference, f.key.kind)
-	case state.problem() != nil:
-		return nil, state.problem()
-	case !state.kind.Namespaced && to.namespace != "":
-		to.namespace = ""
-		if _, err := r.track(f.key, to); err != nil {
-			return nil, err
-		}
-	}
-	if to.name == "" {
-		return state.lease.List(to.namespace, to.selector)
-	}
-	obj, err := state.lease.Get(ctx, to.namespace, to.name)
-	if err != nil {
-		return nil, err
-	}
-	return []duck.Object{obj}, nil
 }
 
 func (ref Reference) parse() (duck.KindRef, target, error) {

@@ -4,15 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
+	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/kinds"
@@ -28,9 +31,19 @@ type Options struct {
 	// other gives informerfactory.ErrOutOfScope. The default is one informer
 	// across all namespaces.
 	Namespaces []string
+	// Scopes limits what is cached of a kind, for references and secondary
+	// watches alike. What Labels or Fields leave out is NotFound. What Full leaves
+	// out is read from the server each time. Namespaces replace those above. By
+	// default every object of a kind is cached.
+	Scopes map[schema.GroupKind]informerfactory.Scope
+	// AllowedKinds, unless it is nil, has the only kinds that may be referred to.
+	// Any other gives [ErrKindNotAllowed], and nothing is asked of the server.
+	AllowedKinds []schema.GroupKind
+	// HealthRules come before the built-in ones in [Health].
+	HealthRules apis.HealthRules
 	// SyncTimeout is how long the first reads of a kind wait for its cache.
-	// From then until it has synced, reads give [ErrNotSynced] at once. The
-	// default is 5 seconds.
+	// From then until it has synced, reads give [ErrNotSynced] at once. It also
+	// bounds each request that a read has to make. The default is 5 seconds.
 	SyncTimeout time.Duration
 	// Logger is for the factory that [NewResolverForConfig] makes. The default
 	// is zap.L().
@@ -42,10 +55,12 @@ type Options struct {
 type Resolver struct {
 	factory     *informerfactory.Factory
 	ownsFactory bool
-	namespaces  []string // empty for all
-	syncTimeout time.Duration
+	options     Options
+	health      *duck.Definition
 	finder      *kinds.Finder
 	life        *lifetime
+	written     *writeLog
+	writing     writeOptions
 }
 
 // NewResolver returns a Resolver that shares the informers of factory. Nothing
@@ -70,14 +85,32 @@ func NewResolverForConfig(config *rest.Config, options Options) (*Resolver, erro
 }
 
 func newResolver(factory *informerfactory.Factory, finder *kinds.Finder, options Options) *Resolver {
-	r := &Resolver{factory: factory, finder: finder, syncTimeout: options.SyncTimeout, life: newLifetime()}
-	if r.syncTimeout <= 0 {
-		r.syncTimeout = defaultSyncTimeout
+	if options.SyncTimeout <= 0 {
+		options.SyncTimeout = defaultSyncTimeout
 	}
-	if !slices.Contains(options.Namespaces, metav1.NamespaceAll) {
-		r.namespaces = slices.Clone(options.Namespaces)
+	options.Namespaces, options.AllowedKinds = slices.Clone(options.Namespaces), slices.Clone(options.AllowedKinds)
+	options.Scopes = maps.Clone(options.Scopes)
+	return &Resolver{
+		factory: factory, finder: finder, options: options, health: options.HealthRules.Apply(apis.HealthDuck),
+		life: newLifetime(), written: newWriteLog(factory),
 	}
-	return r
+}
+
+// scopeOf has no Namespaces for all of them.
+func (r *Resolver) scopeOf(kind schema.GroupKind) informerfactory.Scope {
+	scope := r.options.Scopes[kind]
+	if len(scope.Namespaces) == 0 {
+		scope.Namespaces = r.options.Namespaces
+	}
+	if slices.Contains(scope.Namespaces, metav1.NamespaceAll) {
+		scope.Namespaces = nil
+	}
+	return scope
+}
+
+// bounded is for a request that a read has to make.
+func (r *Resolver) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, r.options.SyncTimeout)
 }
 
 // Factory returns the factory that the Resolver reads through, for its States

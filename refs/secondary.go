@@ -35,7 +35,7 @@ type Secondaries[T duck.Object] struct {
 	// name is cluster-scoped, unless OwnerKind is namespaced: then it is in the
 	// object's own namespace.
 	OwnerAnnotation string
-	// OwnerFunc finds owners in any other way. It also sees stand-ins.
+	// OwnerFunc finds owners in any other way. It also sees stand-ins and stubs.
 	OwnerFunc func(T) []types.NamespacedName
 
 	// Enqueue is called once for each owner of an object that exists at the
@@ -46,12 +46,12 @@ type Secondaries[T duck.Object] struct {
 
 // Watches are running secondary watches. They are safe for concurrent use.
 type Watches[T duck.Object] struct {
-	leases map[schema.GroupVersionResource]*informerfactory.Lease[T]
-	stop   context.CancelFunc
+	views map[schema.GroupVersionResource]*view
+	stop  context.CancelFunc
 }
 
-// WatchSecondaries starts a watch on each resource, in the Resolver's
-// namespaces, and returns once all have synced. If any fails, or ctx ends
+// WatchSecondaries starts a watch on each resource, within the Resolver's
+// namespaces and Scopes, and returns once all have synced. If any fails, or ctx ends
 // first, nothing is enqueued and the error names each such resource and its
 // cause. ctx bounds only this call.
 //
@@ -61,6 +61,9 @@ func WatchSecondaries[T duck.Object](ctx context.Context, r *Resolver, s Seconda
 	if s.Enqueue == nil || (s.OwnerKind.Empty() && s.OwnerAnnotation == "" && s.OwnerFunc == nil) {
 		return nil, errors.New("watch secondaries: set Enqueue, and one of OwnerKind, OwnerAnnotation and OwnerFunc")
 	}
+	if _, isScale := any(*new(T)).(*Scale); isScale {
+		return nil, errors.New("watch secondaries: a Scale cannot be watched; use metadata")
+	}
 	handler := ownerHandler[T]{Secondaries: s}
 	var ownerErr error
 	if !s.OwnerKind.Empty() {
@@ -68,11 +71,11 @@ func WatchSecondaries[T duck.Object](ctx context.Context, r *Resolver, s Seconda
 		handler.ownerIsNamespaced, ownerErr = owner.Namespaced, err
 	}
 	life, stop := context.WithCancel(r.life.ctx)
-	w := &Watches[T]{leases: map[schema.GroupVersionResource]*informerfactory.Lease[T]{}, stop: stop}
+	w := &Watches[T]{views: map[schema.GroupVersionResource]*view{}, stop: stop}
 	err := errors.Join(ownerErr, w.acquire(ctx, r, s))
-	for _, lease := range w.leases {
+	for _, v := range w.views {
 		if err == nil {
-			_, err = lease.Subscribe(handler.handle)
+			_, err = v.lease.Subscribe(handler.handle)
 		}
 	}
 	if err == nil {
@@ -90,14 +93,17 @@ func WatchSecondaries[T duck.Object](ctx context.Context, r *Resolver, s Seconda
 
 // acquire syncs the resources side by side, so that a slow one hides no other's failure.
 func (w *Watches[T]) acquire(ctx context.Context, r *Resolver, s Secondaries[T]) error {
-	leases, errs := make([]*informerfactory.Lease[T], len(s.Resources)), make([]error, len(s.Resources))
+	var example T
+	views, errs := make([]*view, len(s.Resources)), make([]error, len(s.Resources))
 	var syncing sync.WaitGroup
 	for n, gvr := range s.Resources {
 		syncing.Go(func() {
 			kind, err := r.find(ctx, duck.KindRef{Group: gvr.Group, Version: gvr.Version, Resource: gvr.Resource}, time.Second)
 			if errs[n] = err; err == nil {
-				scope := informerfactory.Scope{Namespaces: r.namespaces, Labels: s.Labels}
-				leases[n], errs[n] = informerfactory.Acquire[T](ctx, r.factory, kind.Resource, scope, informerfactory.ForKind(kind))
+				kind.HasStatus = true // discovery cannot rule it out
+				v := &view{resolver: r, kind: kind, shape: r.shapeOf(example), scope: r.scopeOf(kind.GroupKind())}
+				v.scope.Labels = bothOf(v.scope.Labels, s.Labels)
+				views[n], errs[n] = v, v.acquire(ctx)
 			}
 		})
 	}
@@ -105,20 +111,21 @@ func (w *Watches[T]) acquire(ctx context.Context, r *Resolver, s Secondaries[T])
 	for n, gvr := range s.Resources {
 		switch {
 		case errs[n] != nil:
-		case w.leases[gvr] != nil: // named twice
-			leases[n].Release()
+		case w.views[gvr] != nil: // named twice
+			views[n].lease.Release()
 		default:
-			w.leases[gvr] = leases[n]
+			w.views[gvr] = views[n]
 		}
 	}
 	return errors.Join(errs...)
 }
 
 // Lister returns the lister of a resource, written as it was in
-// Secondaries.Resources. For any other it returns nil.
+// Secondaries.Resources. For any other it returns nil. As [Get] does, it shows
+// the Resolver's writes and returns no stub, for which it may ask the server.
 func (w *Watches[T]) Lister(resource schema.GroupVersionResource) informerfactory.Lister[T] {
-	if lease := w.leases[resource]; lease != nil {
-		return lease
+	if v := w.views[resource]; v != nil {
+		return lister[T]{v}
 	}
 	return nil
 }
@@ -126,8 +133,8 @@ func (w *Watches[T]) Lister(resource schema.GroupVersionResource) informerfactor
 // Release ends the watches, as closing the Resolver does. Further calls do nothing.
 func (w *Watches[T]) Release() {
 	w.stop()
-	for _, lease := range w.leases {
-		lease.Release()
+	for _, v := range w.views {
+		v.lease.Release()
 	}
 }
 
@@ -136,10 +143,10 @@ type ownerHandler[T duck.Object] struct {
 	ownerIsNamespaced bool
 }
 
-func (h ownerHandler[T]) handle(event informerfactory.Event[T]) {
-	owners := referrers{}.Insert(h.ownersOf(event.Object)...)
+func (h ownerHandler[T]) handle(event informerfactory.Event[duck.Object]) {
+	owners := referrers{}.Insert(h.ownersOf(event.Object.(T))...)
 	if event.Type == watch.Modified {
-		owners.Insert(h.ownersOf(event.Old)...)
+		owners.Insert(h.ownersOf(event.Old.(T))...)
 	}
 	for owner := range owners {
 		h.Enqueue(owner)

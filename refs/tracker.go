@@ -8,9 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/internal/backoff"
 )
 
 // A Tracker remembers what each of a controller's objects refers to, and
@@ -30,6 +32,8 @@ type Tracker struct {
 	// holds gives the time on clock at which a referrer last read each target.
 	holds map[types.NamespacedName]map[hold]uint64
 	clock uint64
+	// retrying has the referrers that are to be enqueued after a pause.
+	retrying referrers
 }
 
 // A target is an object by name, or else the objects that a selector picks.
@@ -49,7 +53,7 @@ type hold struct {
 func (r *Resolver) NewTracker(enqueue func(types.NamespacedName)) *Tracker {
 	return &Tracker{
 		resolver: r, enqueue: enqueue,
-		feeds: map[feedKey]*feed{}, holds: map[types.NamespacedName]map[hold]uint64{},
+		feeds: map[feedKey]*feed{}, holds: map[types.NamespacedName]map[hold]uint64{}, retrying: referrers{},
 	}
 }
 
@@ -135,6 +139,26 @@ func (r *Referrer) track(key feedKey, to target) (*feed, error) {
 	t.holds[r.key][h] = t.clock
 	h.feed.interests.add(h, to.selector, r.key)
 	return h.feed, nil
+}
+
+// retryLater is for a request that failed, since no event need follow that.
+func (t *Tracker) retryLater(key types.NamespacedName) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.retrying.Has(key) {
+		return
+	}
+	t.retrying.Insert(key)
+	life := t.resolver.life
+	_ = life.start(func() { // once it has ended, nothing is enqueued
+		if backoff.Sleep(life.ctx, wait.Jitter(backoff.Longest/2, 1), nil) {
+			t.wake(func(into referrers) {
+				if t.retrying.Delete(key); t.holds[key] != nil {
+					into.Insert(key)
+				}
+			})
+		}
+	})
 }
 
 // wake enqueues the referrers that pick collects, outside the lock.

@@ -2,7 +2,6 @@ package refs
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -12,41 +11,65 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/internal/backoff"
-	"github.com/duckwatch/duckwatch/kinds"
 )
 
-const (
-	// writeKindAge is how old the discovery behind a write may be.
-	writeKindAge = 30 * time.Second
-	// maxEdits bounds the attempts of an Edit, to under 20 seconds of waiting.
-	maxEdits = 20
-)
+// maxEdits bounds the attempts of an Edit, to under 20 seconds of waiting.
+const maxEdits = 20
+
+// A WriteOption changes how a Resolver writes. See [Resolver.With].
+type WriteOption func(*writeOptions)
+
+type writeOptions struct {
+	fieldManager  string
+	dryRun, force bool
+}
+
+// FieldManager names the owner of the fields that are written. [Apply] needs
+// one. For other writes the default is the server's: the start of the User-Agent.
+func FieldManager(name string) WriteOption { return func(o *writeOptions) { o.fieldManager = name } }
+
+// DryRun has the server check each write and answer it as usual, but store nothing.
+func DryRun() WriteOption { return func(o *writeOptions) { o.dryRun = true } }
+
+// Force has [Apply] take over the fields that other managers own. By default
+// changing one is a Conflict.
+func Force() WriteOption { return func(o *writeOptions) { o.force = true } }
+
+// With returns a Resolver whose writes have these options, on top of r's. It is
+// cheap enough for a single write. In all else the two are one: they share their
+// caches, read each other's writes and are closed together.
+func (r *Resolver) With(opts ...WriteOption) *Resolver {
+	derived := *r
+	for _, opt := range opts {
+		opt(&derived.writing)
+	}
+	return &derived
+}
 
 // Patch makes the change from before to after on the server, and returns the
 // object as written. Make after with duck.Copy. What the duck does not know is
-// kept, as duck.CreatePatch describes.
+// kept, as duck.CreatePatch describes. Later reads through r give that version
+// or a newer one.
 //
 // If the object is no longer at before's resourceVersion, the error is a
-// Conflict. A stand-in or a stub gives duck.ErrIncomplete. A change to a status
-// that the server would ignore is refused: use [PatchStatus].
+// Conflict. A change that the server drops gives [ErrIgnored], and one that is
+// not allowed [ErrRefused], as is a change to a status that is a subresource:
+// use [PatchStatus]. A stand-in or a stub gives duck.ErrIncomplete.
 //
 // It reads the object and then patches it, so it needs both verbs. If before
 // and after are equal, it sends nothing and returns after.
 func Patch[T duck.Object](ctx context.Context, r *Resolver, before, after T) (T, error) {
-	return writer[T]{resolver: r}.patch(ctx, before, after)
+	return as[T](r.writer(false).patch(ctx, before, after))
 }
 
 // PatchStatus is [Patch] for a change to status and nothing else. It writes to
 // the status subresource if the kind has one.
 func PatchStatus[T duck.Object](ctx context.Context, r *Resolver, before, after T) (T, error) {
-	return writer[T]{resolver: r, status: true}.patch(ctx, before, after)
+	return as[T](r.writer(true).patch(ctx, before, after))
 }
 
 // Edit reads obj afresh from the server, lets change alter it, and patches it as
@@ -56,164 +79,126 @@ func PatchStatus[T duck.Object](ctx context.Context, r *Resolver, before, after 
 // An error from change ends the Edit and is returned, wrapped. If the object
 // has been replaced by another of its name, the error is a Conflict.
 func Edit[T duck.Object](ctx context.Context, r *Resolver, obj T, change func(T) error) (T, error) {
-	return writer[T]{resolver: r}.edit(ctx, obj, change)
+	return as[T](r.writer(false).edit(ctx, obj, func(o duck.Object) error { return change(o.(T)) }))
 }
 
 // EditStatus is [Edit] for a change to status and nothing else.
 func EditStatus[T duck.Object](ctx context.Context, r *Resolver, obj T, change func(T) error) (T, error) {
-	return writer[T]{resolver: r, status: true}.edit(ctx, obj, change)
+	return as[T](r.writer(true).edit(ctx, obj, func(o duck.Object) error { return change(o.(T)) }))
 }
 
-// A writer makes one write to one object.
-type writer[T duck.Object] struct {
-	resolver *Resolver
-	status   bool
-
-	// Set by locate.
-	shape  duck.Shape
-	ref    duck.KindRef
-	kind   kinds.Kind
-	name   cache.ObjectName
-	client dynamic.ResourceInterface
+// Apply is a server-side apply of the fields that obj sets, and creates the object
+// if need be. It needs a [FieldManager]. What that manager applied before and obj
+// lacks is removed, so build obj afresh, with its apiVersion, kind, namespace and
+// name. The result and the errors are as for [Patch].
+//
+// A nil, an empty string and an empty struct set nothing. A 0 or a false does,
+// unless its field is tagged omitempty. A pointer sets any value.
+func Apply[T duck.Object](ctx context.Context, r *Resolver, obj T) (T, error) {
+	return as[T](r.writer(false).apply(ctx, obj))
 }
 
-func (w writer[T]) patch(ctx context.Context, before, after T) (written T, err error) {
+// ApplyStatus is [Apply] for a status and nothing else.
+func ApplyStatus[T duck.Object](ctx context.Context, r *Resolver, obj T) (T, error) {
+	return as[T](r.writer(true).apply(ctx, obj))
+}
+
+func as[T duck.Object](obj duck.Object, err error) (T, error) {
+	written, _ := obj.(T)
+	return written, err
+}
+
+func (w *writer) patch(ctx context.Context, before, after duck.Object) (_ duck.Object, err error) {
 	// Copies refuse what is not a whole duck, and compare as their JSON does.
 	from, err := duck.Copy(before)
 	if err != nil {
-		return written, fmt.Errorf("patch: %w", err)
+		return nil, fmt.Errorf("patch: %w", err)
 	}
 	to, err := duck.Copy(after)
 	if err != nil {
-		return written, fmt.Errorf("patch: %w", err)
+		return nil, fmt.Errorf("patch: %w", err)
 	}
 	if reflect.DeepEqual(from, to) {
 		return after, nil
 	}
-	defer w.describe(&err)
+	defer w.describe("patch", &err)
 	if err := w.locate(ctx, before); err != nil {
-		return written, err
+		return nil, err
 	}
-	stored, err := w.client.Get(ctx, w.name.Name, metav1.GetOptions{})
+	stored, err := w.read(ctx)
 	if err != nil {
-		return written, err
+		return nil, err
 	}
-	return w.send(ctx, stored, before, after)
+	return w.change(ctx, stored, before, after)
 }
 
-func (w writer[T]) edit(ctx context.Context, obj T, change func(T) error) (written T, err error) {
+func (w *writer) edit(ctx context.Context, obj duck.Object, change func(duck.Object) error) (_ duck.Object, err error) {
 	if _, err := duck.Copy(obj); err != nil {
-		return written, fmt.Errorf("patch: %w", err)
+		return nil, fmt.Errorf("patch: %w", err)
 	}
-	defer w.describe(&err)
+	defer w.describe("patch", &err)
 	if err := w.locate(ctx, obj); err != nil {
-		return written, err
+		return nil, err
 	}
 	pauses := wait.Backoff{Duration: 5 * time.Millisecond, Factor: 2, Jitter: 1, Steps: math.MaxInt, Cap: 500 * time.Millisecond}
 	for attempt := 1; ; attempt++ {
-		stored, before, after, err := w.readAndChange(ctx, obj.GetUID(), change)
+		stored, err := w.read(ctx)
 		if err != nil {
-			return written, err
+			return nil, err
 		}
-		written, err = w.send(ctx, stored, before, after)
+		if uid := obj.GetUID(); uid != "" && uid != stored.GetUID() {
+			return nil, apierrors.NewConflict(w.kind.Resource.GroupResource(), w.name.Name, errors.New("it was deleted, and another has taken its name"))
+		}
+		before, err := convert(w.shape, w.kind, stored)
+		if err != nil {
+			return nil, err
+		}
+		after, _ := convert(w.shape, w.kind, stored) // as it just did
+		if err := change(after); err != nil {
+			return nil, err
+		}
+		written, err := w.change(ctx, stored, before, after)
 		if !apierrors.IsConflict(err) || attempt == maxEdits {
 			return written, err
 		}
 		if !backoff.Sleep(ctx, pauses.Step(), nil) {
-			return written, fmt.Errorf("%w, after %w", context.Cause(ctx), err)
+			return nil, fmt.Errorf("%w, after %w", context.Cause(ctx), err)
 		}
 	}
 }
 
-func (w *writer[T]) describe(err *error) {
-	if *err != nil {
-		*err = fmt.Errorf("patch %s %q: %w", w.ref.Kind, w.name, *err)
+func (w *writer) apply(ctx context.Context, obj duck.Object) (_ duck.Object, err error) {
+	if _, err := duck.Copy(obj); err != nil {
+		return nil, fmt.Errorf("apply: %w", err)
 	}
-}
-
-func (w *writer[T]) locate(ctx context.Context, obj T) error {
-	gvk := obj.GetObjectKind().GroupVersionKind()
-	w.shape, w.name = duck.ShapeOf(obj), cache.MetaObjectToName(obj)
-	w.ref = duck.KindRef{Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind}
-	if gvk.Kind == "" || gvk.Version == "" {
-		w.ref.Kind = w.shape.String()
-		return errors.New("its apiVersion and kind are not set")
-	}
-	kind, err := w.resolver.find(ctx, w.ref, writeKindAge)
-	if err != nil {
-		return err
-	}
-	w.kind, w.client = kind, w.resolver.factory.Client().Resource(kind.Resource).Namespace(w.name.Namespace)
-	return nil
-}
-
-func (w *writer[T]) readAndChange(ctx context.Context, uid types.UID, change func(T) error) (stored *unstructured.Unstructured, before, after T, err error) {
-	if stored, err = w.client.Get(ctx, w.name.Name, metav1.GetOptions{}); err != nil {
-		return nil, before, after, err
-	}
-	if uid != "" && uid != stored.GetUID() {
-		return nil, before, after, apierrors.NewConflict(w.kind.Resource.GroupResource(), w.name.Name, errors.New("it was deleted, and another has taken its name"))
-	}
-	if before, err = w.convert(stored); err != nil {
-		return nil, before, after, err
-	}
-	after, _ = w.convert(stored) // as it just did
-	return stored, before, after, change(after)
-}
-
-func (w *writer[T]) send(ctx context.Context, stored *unstructured.Unstructured, before, after T) (written T, err error) {
-	patch, err := duck.CreatePatch(stored, before, after)
-	if err != nil {
-		return written, err
-	}
-	if patch != nil {
-		subresources, err := w.route(ctx, patch)
-		if err != nil {
-			return written, err
-		}
-		if stored, err = w.client.Patch(ctx, w.name.Name, types.JSONPatchType, patch, metav1.PatchOptions{}, subresources...); err != nil {
-			return written, err
-		}
-	}
-	return w.convert(stored)
-}
-
-// route returns the subresource for a patch. It refuses one of which the server
-// would drop a part without a word.
-func (w *writer[T]) route(ctx context.Context, patch []byte) ([]string, error) {
-	var ops []struct{ Path string }
-	if err := json.Unmarshal(patch, &ops); err != nil {
+	defer w.describe("apply", &err)
+	if err := w.locate(ctx, obj); err != nil {
 		return nil, err
 	}
-	var changesStatus bool
-	for _, op := range ops {
-		if op.Path == "/status" {
-			changesStatus = true
-		} else if w.status && op.Path != "/metadata/resourceVersion" {
-			return nil, fmt.Errorf("a status write cannot change %s", op.Path)
-		}
+	if w.resolver.writing.fieldManager == "" {
+		return nil, refused(errors.New("it needs a field manager: use resolver.With(refs.FieldManager(name))"))
 	}
-	if changesStatus && !w.kind.StatusSubresource { // the CRD may just have gained it
-		kind, err := w.resolver.find(ctx, w.ref, time.Second)
-		if err != nil {
-			return nil, err
-		}
-		w.kind = kind
+	place, err := w.placeToApply(ctx)
+	if err != nil {
+		return nil, err
 	}
-	switch {
-	case !changesStatus || !w.kind.StatusSubresource:
-		return nil, nil
-	case !w.status:
-		return nil, errors.New("its status is a subresource; change it with PatchStatus or EditStatus")
+	wanted, err := statedAt(place, obj)
+	if err != nil {
+		return nil, err
 	}
-	return []string{"status"}, nil
-}
-
-func (w *writer[T]) convert(stored *unstructured.Unstructured) (obj T, err error) {
-	converted := duck.Convert(w.shape, stored)
-	if status := duck.Failure(converted); status != nil {
-		return obj, &apierrors.StatusError{ErrStatus: *status}
+	if blank, _ := stated(w.shape.New()); !w.status && reflect.DeepEqual(wanted["status"], blank["status"]) {
+		delete(wanted, "status") // counts that are not tagged omitempty
 	}
-	converted.SetManagedFields(nil) // as in a cache
-	return converted.(T), nil
+	identity := &unstructured.Unstructured{}
+	identity.SetGroupVersionKind(kindOf(w.kind))
+	identity.SetNamespace(w.name.Namespace)
+	identity.SetName(w.name.Name)
+	identity.SetUID(obj.GetUID())
+	identity.SetResourceVersion(obj.GetResourceVersion())
+	partial := &unstructured.Unstructured{Object: wanted}
+	partial.SetNamespace(w.name.Namespace)
+	partial.SetManagedFields(nil)
+	partial.SetCreationTimestamp(metav1.Time{})
+	partial.SetGeneration(0)
+	return w.sendApply(ctx, identity, partial)
 }

@@ -1,0 +1,71 @@
+package refs
+
+import (
+	"context"
+	"fmt"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/kinds"
+)
+
+// Scale is the duck of any kind that has a scale subresource, wherever that kind
+// keeps its replicas. [Get], [List], [Patch], [Edit] and [Apply] go through the
+// subresource, so each read of one is a request. An object of any other kind is
+// malformed. Nothing outside this package can read one.
+//
+// It has the apiVersion and kind of its object, and of the metadata only what
+// identifies that. Only Spec can be written.
+type Scale struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec   ScaleSpec                 `json:"spec"`
+	Status autoscalingv1.ScaleStatus `json:"status,omitzero"`
+}
+
+// ScaleSpec is the spec of a [Scale].
+type ScaleSpec struct {
+	Replicas int32 `json:"replicas"`
+}
+
+var scaleShape = duck.ShapeOf(&Scale{})
+
+// scalesOf returns the Scale of each object that still exists.
+func (v *view) scalesOf(ctx context.Context, objects []duck.Object, to target) ([]duck.Object, error) {
+	var scales []duck.Object
+	for _, obj := range objects {
+		bounded, cancel := v.resolver.bounded(ctx)
+		stored, err := v.resolver.factory.Client().Resource(v.kind.Resource).Namespace(obj.GetNamespace()).Get(bounded, obj.GetName(), metav1.GetOptions{}, "scale")
+		cancel()
+		if err == nil {
+			obj, err = convert(scaleShape, v.kind, stored)
+		} else {
+			err = explainScale(err, v.kind, cache.MetaObjectToName(obj))
+		}
+		if err == nil {
+			scales = append(scales, obj)
+		} else if to.name != "" || !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+	}
+	return scales, nil
+}
+
+// explainScale keeps a missing subresource from passing for a missing object or right.
+func explainScale(err error, kind kinds.Kind, name cache.ObjectName) error {
+	if kind.ScaleSubresource || (!apierrors.IsNotFound(err) && !apierrors.IsForbidden(err)) {
+		return fmt.Errorf("the scale of %s %q: %w", kind, name.Name, err)
+	}
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(kindOf(kind))
+	obj.SetNamespace(name.Namespace)
+	obj.SetName(name.Name)
+	standIn := duck.StandIn(scaleShape, obj, duck.Problem{Expected: "a kind with a scale subresource", Found: "one without"})
+	return &apierrors.StatusError{ErrStatus: *duck.Failure(standIn)}
+}

@@ -1,0 +1,204 @@
+package refs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/kinds"
+	"github.com/duckwatch/duckwatch/watchproxy"
+)
+
+// catchUpTime is how long after a write a read waits for the cache to show it.
+// From then on it asks the server.
+const catchUpTime = time.Second
+
+// A view reads one kind as one duck: from a lease, and from the server where
+// the lease is behind the Resolver's writes or holds only stubs.
+type view struct {
+	resolver *Resolver
+	kind     kinds.Kind
+	shape    duck.Shape
+	scope    informerfactory.Scope
+	lease    *informerfactory.Lease[duck.Object]
+}
+
+func (v *view) acquire(ctx context.Context, opts ...informerfactory.AcquireOption) (err error) {
+	if readsOnlyMetadata(v.shape, v.kind) {
+		v.scope.Full = nil // a stub would save nothing
+	}
+	v.lease, err = informerfactory.AcquireShape(ctx, v.resolver.factory, v.shape, v.kind.Resource, v.scope, append(opts, informerfactory.ForKind(v.kind))...)
+	return err
+}
+
+// read returns no stand-in and no stub. isLive says that the lease may never
+// hold what it returned.
+func (v *view) read(ctx context.Context, to target) (found []duck.Object, isLive bool, err error) {
+	writes := v.resolver.written.to(v.kind.GroupKind(), to)
+	if v.catchesUp(ctx, writes) {
+		if found, err = v.readCached(ctx, to); !slices.ContainsFunc(found, isUnfit(writes)) {
+			return found, false, v.noteScope(err)
+		}
+	}
+	found, err = v.readLive(ctx, to)
+	return found, true, err
+}
+
+func (v *view) catchesUp(ctx context.Context, writes []write) bool {
+	if len(writes) == 0 {
+		return true
+	}
+	last := slices.MaxFunc(writes, func(a, b write) int { return a.at.Compare(b.at) })
+	ctx, cancel := context.WithDeadline(ctx, last.at.Add(catchUpTime))
+	defer cancel()
+	return !slices.ContainsFunc(writes, func(w write) bool { return errors.Is(v.lease.WaitFor(ctx, w), ErrNotSynced) })
+}
+
+// isUnfit finds stubs, and objects that a lagging cache has gained since it was
+// seen to lack them, on their way into its selector and out again.
+func isUnfit(writes []write) func(duck.Object) bool {
+	byName := make(map[cache.ObjectName]write, len(writes))
+	for _, w := range writes {
+		byName[cache.MetaObjectToName(w)] = w
+	}
+	return func(obj duck.Object) bool {
+		w, wasWritten := byName[cache.MetaObjectToName(obj)]
+		return duck.IsStub(obj) || (wasWritten && isOlder(obj, w))
+	}
+}
+
+func (v *view) readCached(ctx context.Context, to target) ([]duck.Object, error) {
+	if to.name == "" {
+		return v.lease.List(to.namespace, to.selector)
+	}
+	if v.scope.Full != nil { // a stub is read from the server
+		var cancel context.CancelFunc
+		ctx, cancel = v.resolver.bounded(ctx)
+		defer cancel()
+	}
+	obj, err := v.lease.Get(ctx, to.namespace, to.name)
+	if err != nil {
+		return nil, err
+	}
+	return []duck.Object{obj}, nil
+}
+
+// readLive lists, even for one object, so that it needs no more access than the
+// lease and the server applies the same selectors.
+func (v *view) readLive(ctx context.Context, to target) (found []duck.Object, malformed error) {
+	ctx, cancel := v.resolver.bounded(ctx)
+	defer cancel()
+	namespaces := []string{to.namespace}
+	if v.kind.Namespaced && to.namespace == metav1.NamespaceAll && len(v.scope.Namespaces) > 0 {
+		namespaces = slices.Compact(slices.Sorted(slices.Values(v.scope.Namespaces)))
+	}
+	source := watchproxy.Source{Client: v.resolver.factory.Client(), Resource: v.kind.Resource, Shape: duck.ForKind(v.shape, v.kind.HasStatus), FailFast: true}
+	for _, source.Namespace = range namespaces {
+		list, err := source.List(ctx, v.selecting(to))
+		if apierrors.IsNotFound(err) || (err == nil && slices.ContainsFunc(list.Items, v.isOfOtherScope)) {
+			err = errKindChanged // a 404 here says nothing of the object
+		}
+		if err != nil {
+			return nil, fmt.Errorf("list %s on the server: %w", v.kind, err)
+		}
+		for _, obj := range list.Items {
+			if status := duck.Failure(obj); status == nil {
+				found = append(found, obj)
+			} else if malformed == nil {
+				malformed = &apierrors.StatusError{ErrStatus: *status}
+			}
+		}
+	}
+	if to.name != "" && found == nil && malformed == nil {
+		return nil, v.noteScope(apierrors.NewNotFound(v.kind.Resource.GroupResource(), to.name))
+	}
+	return found, malformed
+}
+
+var errKindChanged = errors.New("its CRD may have been removed or replaced")
+
+func (v *view) isOfOtherScope(obj duck.Object) bool {
+	return v.kind.Namespaced != (obj.GetNamespace() != "")
+}
+
+func (v *view) selecting(to target) (opts metav1.ListOptions) {
+	if selector := bothOf(v.scope.Labels, to.selector); selector != nil {
+		opts.LabelSelector = selector.String()
+	}
+	var terms []fields.Selector
+	if v.scope.Fields != nil && !v.scope.Fields.Empty() {
+		terms = append(terms, v.scope.Fields)
+	}
+	if to.name != "" {
+		terms = append(terms, fields.OneTermEqualSelector(metav1.ObjectNameField, to.name))
+	}
+	opts.FieldSelector = fields.AndSelectors(terms...).String()
+	return opts
+}
+
+// bothOf takes nil for a selector that picks everything.
+func bothOf(a, b labels.Selector) labels.Selector {
+	if a == nil {
+		return b
+	} else if b == nil {
+		return a
+	}
+	requirements, selectable := b.Requirements()
+	if !selectable {
+		return b
+	}
+	return a.Add(requirements...)
+}
+
+// noteScope has a NotFound say that the object may exist outside the selectors.
+func (v *view) noteScope(err error) error {
+	if err == nil || !apierrors.IsNotFound(err) {
+		return err
+	}
+	opts := v.selecting(target{})
+	for _, selector := range []string{opts.LabelSelector, opts.FieldSelector} {
+		if selector != "" {
+			err = fmt.Errorf("%w (only those with %s are watched)", err, selector)
+		}
+	}
+	return err
+}
+
+// A lister is a view as an informerfactory.Lister.
+type lister[T duck.Object] struct{ *view }
+
+func (l lister[T]) Get(ctx context.Context, namespace, name string) (obj T, err error) {
+	if name == "" {
+		return obj, apierrors.NewNotFound(l.kind.Resource.GroupResource(), name)
+	}
+	found, _, err := l.read(ctx, target{namespace: namespace, name: name})
+	if err != nil {
+		return obj, err
+	}
+	return found[0].(T), nil
+}
+
+func (l lister[T]) List(namespace string, selector labels.Selector) ([]T, error) {
+	found, _, err := l.read(l.resolver.life.ctx, target{namespace: namespace, selector: selector})
+	if selector != nil { // labels.Nothing cannot be put to the server
+		found = slices.DeleteFunc(found, func(obj duck.Object) bool { return !selector.Matches(labels.Set(obj.GetLabels())) })
+	}
+	return typed[T](found), err
+}
+
+func typed[T duck.Object](objects []duck.Object) (items []T) {
+	for _, obj := range objects {
+		items = append(items, obj.(T))
+	}
+	return items
+}
