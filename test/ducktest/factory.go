@@ -2,6 +2,7 @@ package ducktest
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -9,9 +10,11 @@ import (
 
 	"go.uber.org/zap/zaptest"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/internal/manifest"
@@ -32,10 +35,15 @@ func NewFactory(t testing.TB, fixtures ...string) *informerfactory.Factory {
 // Every resource is served, and is empty unless fixtures of its group and
 // version have a Kind that it is the plural of. For an irregular plural, put
 // the CRD among the fixtures. Watches lose no event, and honour label selectors
-// and field selectors on the name and the namespace.
+// and field selectors on the name and the namespace. A write is stored as it is,
+// under a new resourceVersion. For the rest of a server's rules, use [NewResolver].
 func NewClient(t testing.TB, fixtures ...string) dynamic.Interface {
 	t.Helper()
-	c := &client{stores: map[schema.GroupVersionResource]*store{}}
+	return newClient(readFixtures(t, fixtures), nil)
+}
+
+func readFixtures(t testing.TB, fixtures []string) (all []*object) {
+	t.Helper()
 	seen := map[string]bool{}
 	for i, text := range fixtures {
 		objects, err := manifest.Decode(strings.NewReader(dedent(text)))
@@ -49,31 +57,63 @@ func NewClient(t testing.TB, fixtures ...string) dynamic.Interface {
 			}
 			seen[id] = true
 		}
-		c.fixtures = append(c.fixtures, objects...)
+		all = append(all, objects...)
 	}
-	return c
+	return all
 }
 
 // A client makes a store for each resource when it is first asked for, by
 // which time its plural is known.
 type client struct {
-	fixtures []*unstructured.Unstructured
+	// fixtures are for the resources that are not among the served kinds.
+	fixtures []*object
+	served   []*kind
 
 	mu     sync.Mutex
 	stores map[schema.GroupVersionResource]*store
 }
 
-func (c *client) Resource(resource schema.GroupVersionResource) dynamic.NamespaceableResourceInterface {
+func newClient(fixtures []*object, served []*kind) *client {
+	return &client{fixtures: fixtures, served: served, stores: map[schema.GroupVersionResource]*store{}}
+}
+
+func (c *client) Resource(gvr schema.GroupVersionResource) dynamic.NamespaceableResourceInterface {
+	k := &kind{gvk: gvr.GroupVersion().WithKind(cmp.Or(c.kindOf(gvr), "Unknown")), plural: gvr.Resource}
+	if at := slices.IndexFunc(c.served, func(k *kind) bool { return k.resource() == gvr }); at >= 0 {
+		k = c.served[at]
+		if _, isBuiltIn := k.rules.(goType); !isBuiltIn {
+			gvr.Version = "" // the versions of a CRD show the same objects
+		}
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.stores[resource] == nil {
-		kind := c.kindOf(resource)
-		objects := slices.DeleteFunc(slices.Clone(c.fixtures), func(obj *unstructured.Unstructured) bool {
-			return obj.GroupVersionKind() != resource.GroupVersion().WithKind(kind)
-		})
-		c.stores[resource] = newStore(resource, cmp.Or(kind, "Unknown"), objects)
+	if c.stores[gvr] == nil {
+		c.stores[gvr] = newStore()
+		for _, obj := range c.fixtures {
+			if obj.GroupVersionKind() == k.gvk {
+				c.stores[gvr].record(cache.MetaObjectToName(obj), obj.DeepCopy())
+			}
+		}
 	}
-	return c.stores[resource].fake.Resource(resource)
+	return resource{kind: k, store: c.stores[gvr]}
+}
+
+// seed creates an object of a served kind, status and all.
+func (c *client) seed(obj *object) error {
+	k := c.served[slices.IndexFunc(c.served, func(k *kind) bool { return k.gvk == obj.GroupVersionKind() })]
+	r := c.Resource(k.resource()).(resource)
+	if k.namespaced {
+		r.namespace = cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault)
+	}
+	obj.SetNamespace(r.namespace)
+	_, err := r.serve(obj.GetName(), nil, func(q request) (*object, error) {
+		if q.old != nil {
+			return nil, errors.New("there are two")
+		}
+		q.isFixture, q.FieldManager, q.FieldValidation = true, "fixture", metav1.FieldValidationStrict
+		return q.put(obj)
+	})
+	return err
 }
 
 // IsWatchListSemanticsUnSupported tells reflectors not to wait for a streaming list.

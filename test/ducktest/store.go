@@ -4,71 +4,40 @@ import (
 	"strconv"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic/fake"
-	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/cache"
 )
 
-// A store is one resource. client-go's fake does the writes. Lists and watches
-// are answered from a log of them, because the fake's own watch ignores
-// selectors, misses deletions since the list, and panics at 100 unread events.
+// A store has the objects of one resource, and a log of their changes from which
+// watches are answered. client-go's fake gives no resourceVersions, and its watch
+// ignores selectors, misses deletions since the list, and panics at 100 unread events.
 type store struct {
-	fake *fake.FakeDynamicClient
-	kind schema.GroupVersionKind
-
 	mu      sync.Mutex
-	current map[cache.ObjectName]*unstructured.Unstructured
+	current map[cache.ObjectName]*object
 	log     []change      // a resourceVersion is a length of it
 	grown   chan struct{} // closed and replaced at each change
 }
 
 // A change has no before for a creation, and no after for a deletion.
-type change struct{ before, after *unstructured.Unstructured }
+type change struct{ before, after *object }
 
-func newStore(resource schema.GroupVersionResource, kind string, objects []*unstructured.Unstructured) *store {
-	s := &store{
-		fake:    fake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), map[schema.GroupVersionResource]string{resource: kind + "List"}),
-		kind:    resource.GroupVersion().WithKind(kind),
-		current: map[cache.ObjectName]*unstructured.Unstructured{}, grown: make(chan struct{}),
-	}
-	for _, obj := range objects {
-		_ = s.fake.Tracker().Create(resource, obj, obj.GetNamespace()) // NewClient has refused duplicates
-		s.record(cache.MetaObjectToName(obj), obj)
-	}
-	s.fake.PrependReactor("*", "*", s.react)
-	s.fake.PrependWatchReactor("*", s.watch)
-	return s
+func newStore() *store {
+	return &store{current: map[cache.ObjectName]*object{}, grown: make(chan struct{})}
 }
 
-func (s *store) react(action clienttesting.Action) (bool, runtime.Object, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if list, ok := action.(clienttesting.ListActionImpl); ok {
-		return true, s.list(filter{list.Namespace, list.ListRestrictions.Labels, list.ListRestrictions.Fields}), nil
-	}
-	handled, result, err := clienttesting.ObjectReaction(s.fake.Tracker())(action)
-	if err != nil || action.GetVerb() == "get" {
-		return handled, result, err
-	}
-	if deletion, ok := action.(clienttesting.DeleteActionImpl); ok {
-		s.record(cache.NewObjectName(deletion.Namespace, deletion.Name), nil)
-	} else if obj, ok := result.(*unstructured.Unstructured); ok {
-		s.record(cache.MetaObjectToName(obj), obj)
-	}
-	return handled, result, nil
-}
-
-func (s *store) record(name cache.ObjectName, obj *unstructured.Unstructured) {
+// record gives obj its resourceVersion and keeps a copy, or deletes for nil. The
+// caller holds the lock.
+func (s *store) record(name cache.ObjectName, obj *object) {
 	c := change{before: s.current[name]}
 	if delete(s.current, name); obj != nil {
+		obj.SetResourceVersion(strconv.Itoa(len(s.log) + 1))
 		c.after = obj.DeepCopy()
-		c.after.SetResourceVersion(strconv.Itoa(len(s.log) + 1))
 		s.current[name] = c.after
 	}
 	s.log = append(s.log, c)
@@ -76,23 +45,30 @@ func (s *store) record(name cache.ObjectName, obj *unstructured.Unstructured) {
 	s.grown = make(chan struct{})
 }
 
+// inVersion returns a copy of obj, which may be stored in another version of its CRD.
+func inVersion(obj *object, gvk schema.GroupVersionKind) *object {
+	obj = obj.DeepCopy()
+	obj.SetAPIVersion(gvk.GroupVersion().String())
+	return obj
+}
+
 func (s *store) list(f filter) *unstructured.UnstructuredList {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(s.kind.GroupVersion().WithKind(s.kind.Kind + "List"))
+	list.SetGroupVersionKind(f.kind.GroupVersion().WithKind(f.kind.Kind + "List"))
 	list.SetResourceVersion(strconv.Itoa(len(s.log)))
 	for _, obj := range s.current {
 		if f.matches(obj) {
-			list.Items = append(list.Items, *obj.DeepCopy())
+			list.Items = append(list.Items, *inVersion(obj, f.kind))
 		}
 	}
 	return list
 }
 
 // watch replays the log from the given version, or else from its start.
-func (s *store) watch(action clienttesting.Action) (bool, watch.Interface, error) {
-	restrictions := action.(clienttesting.WatchAction).GetWatchRestrictions()
-	f := filter{action.GetNamespace(), restrictions.Labels, restrictions.Fields}
-	next, _ := strconv.Atoi(restrictions.ResourceVersion)
+func (s *store) watch(f filter, version string) watch.Interface {
+	next, _ := strconv.Atoi(version)
 	events := make(chan watch.Event)
 	watcher := watch.NewProxyWatcher(events)
 	go func() {
@@ -117,16 +93,28 @@ func (s *store) watch(action clienttesting.Action) (bool, watch.Interface, error
 			}
 		}
 	}()
-	return true, watcher, nil
+	return watcher
 }
 
 type filter struct {
+	kind      schema.GroupVersionKind
 	namespace string
 	labels    labels.Selector
 	fields    fields.Selector
 }
 
-func (f filter) matches(obj *unstructured.Unstructured) bool {
+func newFilter(kind schema.GroupVersionKind, namespace string, opts metav1.ListOptions) (f filter, err error) {
+	f.kind, f.namespace = kind, namespace
+	if f.labels, err = labels.Parse(opts.LabelSelector); err == nil {
+		f.fields, err = fields.ParseSelector(opts.FieldSelector)
+	}
+	if err != nil {
+		return f, apierrors.NewBadRequest(err.Error())
+	}
+	return f, nil
+}
+
+func (f filter) matches(obj *object) bool {
 	return obj != nil && (f.namespace == "" || f.namespace == obj.GetNamespace()) &&
 		f.labels.Matches(labels.Set(obj.GetLabels())) &&
 		f.fields.Matches(fields.Set{"metadata.name": obj.GetName(), "metadata.namespace": obj.GetNamespace()})
@@ -135,11 +123,11 @@ func (f filter) matches(obj *unstructured.Unstructured) bool {
 func (f filter) eventFor(c change, version int) (watch.Event, bool) {
 	switch was, is := f.matches(c.before), f.matches(c.after); {
 	case was && is:
-		return watch.Event{Type: watch.Modified, Object: c.after.DeepCopy()}, true
+		return watch.Event{Type: watch.Modified, Object: inVersion(c.after, f.kind)}, true
 	case is:
-		return watch.Event{Type: watch.Added, Object: c.after.DeepCopy()}, true
+		return watch.Event{Type: watch.Added, Object: inVersion(c.after, f.kind)}, true
 	case was:
-		last := c.before.DeepCopy()
+		last := inVersion(c.before, f.kind)
 		last.SetResourceVersion(strconv.Itoa(version))
 		return watch.Event{Type: watch.Deleted, Object: last}, true
 	}
