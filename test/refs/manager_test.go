@@ -21,18 +21,12 @@ import (
 
 func TestAManagerClosesTheResolverAfterItsControllers(t *testing.T) {
 	t.Parallel()
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	kind := fixture.Install(t, server.Config())
 	log.SetLogger(logr.Discard())
 	mgr, err := manager.New(server.Config(), manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}})
-	must(err)
+	must(t, err)
 	resolver, err := ctrlruntime.NewResolver(mgr, refs.Options{SyncTimeout: fixture.Timeout})
-	must(err)
+	must(t, err)
 	source, reasons := ctrlruntime.NewSource(resolver), make(chan error, 10)
 	read := func(ctx context.Context) error {
 		referrer := source.Begin(me)
@@ -51,8 +45,8 @@ func TestAManagerClosesTheResolverAfterItsControllers(t *testing.T) {
 			return reconcile.Result{}, nil
 		}),
 	})
-	must(err)
-	must(c.Watch(source))
+	must(t, err)
+	must(t, c.Watch(source))
 	source.Enqueue(me)
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
@@ -71,10 +65,10 @@ func TestAManagerClosesTheResolverAfterItsControllers(t *testing.T) {
 		t.Fatal(err)
 	}
 	putSink(t, kind, "", "a", "http://a", nil)
-	must(next())
+	must(t, next())
 	stop()
-	must(next())
-	must(<-stopped)
+	must(t, next())
+	must(t, <-stopped)
 	if err := read(t.Context()); !errors.Is(err, informerfactory.ErrStopped) {
 		t.Errorf("after the manager stopped: %v", err)
 	}

@@ -54,7 +54,7 @@ func TestANamedTargetIsFollowedThroughItsWholeLife(t *testing.T) {
 
 func TestASelectorIsFollowedAsLabelsComeAndGo(t *testing.T) {
 	t.Parallel()
-	kind, red := fixture.Install(t, server.Config()), map[string]string{"team": "red"}
+	kind := fixture.Install(t, server.Config())
 	putSink(t, kind, "", "b", "http://b", red)
 	putSink(t, kind, "elsewhere", "c", "http://c", red)
 	putSink(t, kind, "", "a", "http://a", nil)
