@@ -94,7 +94,7 @@ func (t *Tracker) startFeed(key feedKey) (*feed, error) {
 	}
 	options := kinds.WatchOptions{Changed: f.doubt}
 	if f.isOfHealth() {
-		options.Duck = apis.HealthDuck
+		options.Duck = apis.HealthDuck // only a schema tells that a kind has no status
 	}
 	return f, r.life.start(func() {
 		defer done()
@@ -125,7 +125,7 @@ func (f *feed) await(ctx context.Context) (feedState, error) {
 // adopt returns how long the survey will do.
 func (f *feed) adopt(ctx context.Context, survey *kinds.Survey) time.Duration {
 	kind, err := survey.Find(f.key.kind)
-	kind.HasStatus = !f.isOfHealth() || mayHaveStatus(survey, kind)
+	kind.HasStatus = kind.HasStatus || !f.isOfHealth() // no other duck is read anew for it
 	f.mu.Lock()
 	now := f.state
 	f.mu.Unlock()

@@ -97,7 +97,7 @@ func (f *feed) readAhead(ctx context.Context, state *feedState, to target) ([]du
 			continue
 		}
 		kind := writes[0].kind
-		kind.Resource.Version, kind.HasStatus = cmp.Or(f.key.kind.Version, kind.Resource.Version), true
+		kind.Resource.Version = cmp.Or(f.key.kind.Version, kind.Resource.Version)
 		if v, err := f.viewOf(kind); err == nil {
 			if found, err := v.readLive(ctx, to); err == nil {
 				state.view = v

@@ -1,8 +1,10 @@
 package refs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,7 +19,7 @@ import (
 // Scale is the duck of any kind that has a scale subresource, wherever that kind
 // keeps its replicas. [Get], [List], [Patch], [Edit] and [Apply] go through the
 // subresource, so each read of one is a request. An object of any other kind is
-// malformed. Nothing outside this package can read one.
+// malformed, as is one that has no count yet. Leases cannot hold a Scale.
 //
 // It has the apiVersion and kind of its object, and of the metadata only what
 // identifies that. Only Spec can be written.
@@ -36,9 +38,10 @@ type ScaleSpec struct {
 
 var scaleShape = duck.ShapeOf(&Scale{})
 
-// scalesOf returns the Scale of each object that still exists.
+// scalesOf returns the Scale of each object that still exists, as a lease lists.
 func (v *view) scalesOf(ctx context.Context, objects []duck.Object, to target) ([]duck.Object, error) {
 	var scales []duck.Object
+	var malformed error
 	for _, obj := range objects {
 		bounded, cancel := v.resolver.bounded(ctx)
 		stored, err := v.resolver.factory.Client().Resource(v.kind.Resource).Namespace(obj.GetNamespace()).Get(bounded, obj.GetName(), metav1.GetOptions{}, "scale")
@@ -48,24 +51,33 @@ func (v *view) scalesOf(ctx context.Context, objects []duck.Object, to target) (
 		} else {
 			err = explainScale(err, v.kind, cache.MetaObjectToName(obj))
 		}
-		if err == nil {
+		switch {
+		case err == nil:
 			scales = append(scales, obj)
-		} else if to.name != "" || !apierrors.IsNotFound(err) {
+		case apierrors.IsInvalid(err):
+			malformed = cmp.Or(malformed, err)
+		case to.name != "" || !apierrors.IsNotFound(err):
 			return nil, err
 		}
 	}
-	return scales, nil
+	return scales, malformed
 }
 
-// explainScale keeps a missing subresource from passing for a missing object or right.
+// explainScale keeps a missing subresource or count from passing for a missing
+// object, a missing right or a failing server.
 func explainScale(err error, kind kinds.Kind, name cache.ObjectName) error {
-	if kind.ScaleSubresource || (!apierrors.IsNotFound(err) && !apierrors.IsForbidden(err)) {
+	var problem duck.Problem
+	switch {
+	case !kind.ScaleSubresource && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)):
+		problem = duck.Problem{Expected: "a kind with a scale subresource", Found: "one without"}
+	case apierrors.IsInternalError(err) && strings.Contains(err.Error(), "the spec replicas field"):
+		problem = duck.Problem{Expected: "a count of replicas, which refs.Apply can set", Found: "none"}
+	default:
 		return fmt.Errorf("the scale of %s %q: %w", kind, name.Name, err)
 	}
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(kindOf(kind))
 	obj.SetNamespace(name.Namespace)
 	obj.SetName(name.Name)
-	standIn := duck.StandIn(scaleShape, obj, duck.Problem{Expected: "a kind with a scale subresource", Found: "one without"})
-	return &apierrors.StatusError{ErrStatus: *duck.Failure(standIn)}
+	return misfit(duck.StandIn(scaleShape, obj, problem))
 }

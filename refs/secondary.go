@@ -100,7 +100,6 @@ func (w *Watches[T]) acquire(ctx context.Context, r *Resolver, s Secondaries[T])
 		syncing.Go(func() {
 			kind, err := r.find(ctx, duck.KindRef{Group: gvr.Group, Version: gvr.Version, Resource: gvr.Resource}, time.Second)
 			if errs[n] = err; err == nil {
-				kind.HasStatus = true // discovery cannot rule it out
 				v := &view{resolver: r, kind: kind, shape: r.shapeOf(example), scope: r.scopeOf(kind.GroupKind())}
 				v.scope.Labels = bothOf(v.scope.Labels, s.Labels)
 				views[n], errs[n] = v, v.acquire(ctx)

@@ -43,9 +43,17 @@ func convert(shape duck.Shape, kind kinds.Kind, stored *unstructured.Unstructure
 	stored = &unstructured.Unstructured{Object: maps.Clone(stored.Object)}
 	stored.SetGroupVersionKind(kindOf(kind))
 	obj := duck.Convert(shape, stored)
-	if status := duck.Failure(obj); status != nil {
-		return nil, &apierrors.StatusError{ErrStatus: *status}
+	if err := misfit(obj); err != nil {
+		return nil, err
 	}
 	obj.SetManagedFields(nil)
 	return obj, nil
+}
+
+// misfit returns the 422 of a stand-in, and nil for anything else.
+func misfit(obj duck.Object) error {
+	if status := duck.Failure(obj); status != nil {
+		return &apierrors.StatusError{ErrStatus: *status}
+	}
+	return nil
 }

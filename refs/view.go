@@ -1,6 +1,7 @@
 package refs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -112,10 +113,10 @@ func (v *view) readLive(ctx context.Context, to target) (found []duck.Object, ma
 			return nil, fmt.Errorf("list %s on the server: %w", v.kind, err)
 		}
 		for _, obj := range list.Items {
-			if status := duck.Failure(obj); status == nil {
+			if err := misfit(obj); err != nil {
+				malformed = cmp.Or(malformed, err)
+			} else {
 				found = append(found, obj)
-			} else if malformed == nil {
-				malformed = &apierrors.StatusError{ErrStatus: *status}
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -96,7 +97,7 @@ func (w *writer) placeIn(stored *unstructured.Unstructured) (templatePlace, erro
 	if place, ok := findTemplate(stored); ok {
 		return place, nil
 	}
-	return nil, &apierrors.StatusError{ErrStatus: *duck.Failure(duck.StandIn(w.shape, stored, noPodSpec))}
+	return nil, misfit(duck.StandIn(w.shape, stored, noPodSpec))
 }
 
 func (w *writer) placeToApply(ctx context.Context) (templatePlace, error) {
@@ -202,6 +203,11 @@ func (w *writer) sendApply(ctx context.Context, identity, partial *unstructured.
 	opts := w.options()
 	opts.Force = &w.resolver.writing.force
 	result, err := w.client.Patch(ctx, w.name.Name, types.ApplyPatchType, raw, opts, subresource...)
+	// A server cannot apply to the scale of a custom object whose count has no
+	// manager. With none, there is no conflict for a plain patch to overlook.
+	if w.shape == scaleShape && err != nil && strings.Contains(err.Error(), "failed to create manager for existing fields") {
+		result, err = w.client.Patch(ctx, w.name.Name, types.MergePatchType, raw, w.options(), subresource...)
+	}
 	if err != nil {
 		if err = w.explain(err, unknownFields(err)); w.shape == scaleShape {
 			err = explainScale(err, w.kind, w.name)

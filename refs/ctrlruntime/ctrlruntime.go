@@ -18,11 +18,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/duckwatch/duckwatch/internal/logbridge"
 	"github.com/duckwatch/duckwatch/refs"
 )
 
-// NewResolver returns a Resolver for mgr's cluster, and adds its [Runnable] to mgr.
+// NewResolver returns a Resolver for mgr's cluster, and adds its [Runnable] to
+// mgr. Unless options has a Logger, it logs through the manager's.
 func NewResolver(mgr manager.Manager, options refs.Options) (*refs.Resolver, error) {
+	if options.Logger == nil {
+		options.Logger = logbridge.Zap(mgr.GetLogger().WithName("duckwatch"))
+	}
 	resolver, err := refs.NewResolverForConfig(mgr.GetConfig(), options)
 	if err != nil {
 		return nil, err

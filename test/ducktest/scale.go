@@ -20,7 +20,7 @@ func stepsOf(path string) []string { return strings.Split(strings.TrimPrefix(pat
 func (k *kind) scaleOf(obj *object) (*object, error) {
 	wanted, found, _ := unstructured.NestedInt64(obj.Object, stepsOf(k.scale.SpecReplicasPath)...)
 	if !found {
-		return nil, apierrors.NewInternalError(fmt.Errorf("the object has no count at %s", k.scale.SpecReplicasPath))
+		return nil, apierrors.NewInternalError(fmt.Errorf("the spec replicas field %s is not set", k.scale.SpecReplicasPath))
 	}
 	running, _, _ := unstructured.NestedInt64(obj.Object, stepsOf(k.scale.StatusReplicasPath)...)
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&autoscalingv1.Scale{

@@ -3,10 +3,12 @@ package refs
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -19,11 +21,18 @@ import (
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
 )
 
-func TestAManagerClosesTheResolverAfterItsControllers(t *testing.T) {
+func TestAManagerLendsItsLoggerAndClosesTheResolverLast(t *testing.T) {
 	t.Parallel()
 	kind := fixture.Install(t, server.Config())
 	log.SetLogger(logr.Discard())
-	mgr, err := manager.New(server.Config(), manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}})
+	logged := make(chan string, 100)
+	logger := funcr.New(func(name, line string) {
+		if name == "duckwatch" {
+			logged <- line
+		}
+	}, funcr.Options{})
+	putSink(t, kind, "", "bad", 7, nil)
+	mgr, err := manager.New(server.Config(), manager.Options{Logger: logger, Metrics: metricsserver.Options{BindAddress: "0"}})
 	must(t, err)
 	resolver, err := ctrlruntime.NewResolver(mgr, refs.Options{SyncTimeout: fixture.Timeout})
 	must(t, err)
@@ -63,6 +72,9 @@ func TestAManagerClosesTheResolverAfterItsControllers(t *testing.T) {
 
 	if err := next(); refs.Reason(err) != "NotFound" {
 		t.Fatal(err)
+	}
+	if len(logged) == 0 || !strings.Contains(<-logged, `"object"="default/bad"`) {
+		t.Error("the manager's logger did not hear of the malformed object")
 	}
 	putSink(t, kind, "", "a", "http://a", nil)
 	must(t, next())

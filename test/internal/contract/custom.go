@@ -41,18 +41,19 @@ type pool struct {
 // Custom checks the part of the contract that needs only CRDs.
 func Custom(t *testing.T, cluster Cluster) {
 	runAll(t, cluster, customYAML, map[string]func(run){
-		"what is absent is told apart":         absences,
-		"a patch shows in every read":          patches,
-		"status is written apart":              statusWrites,
-		"replicas are set wherever they are":   func(t run) { scales(t, custom("Pool", "scaled"), "spec.instances", "app=db") },
-		"a pruned write is an error":           prunedWrites,
-		"an invalid write is refused":          refusedWrites,
-		"a dry run stores nothing":             dryRuns,
-		"an apply owns what it sets":           applies,
-		"the last finalizer takes the object":  finalizers,
-		"a container gains only what it's set": unnamedContainers,
-		"a pod spec may be the spec":           func(t run) { injects(t, custom("Crate", "revision"), "spec.timeoutSeconds", "300") },
-		"a template need not be of a pod":      func(t run) { lacksPodsAndScale(t, custom("Crate", "machines")) },
+		"what is absent is told apart":        absences,
+		"a patch shows in every read":         patches,
+		"status is written apart":             statusWrites,
+		"replicas are set wherever they are":  func(t run) { scales(t, custom("Pool", "scaled"), "spec.instances", "app=db") },
+		"a missing count can be applied":      missingCounts,
+		"a pruned write is an error":          prunedWrites,
+		"an invalid write is refused":         refusedWrites,
+		"a dry run stores nothing":            dryRuns,
+		"an apply owns what it sets":          applies,
+		"the last finalizer takes the object": finalizers,
+		"a container gains no blank fields":   unnamedContainers,
+		"a pod spec may be the spec":          func(t run) { injects(t, custom("Crate", "revision"), "spec.timeoutSeconds", "300") },
+		"a template need not be of a pod":     func(t run) { lacksPodsAndScale(t, custom("Crate", "machines")) },
 	})
 }
 
@@ -126,6 +127,14 @@ func scales(t run, ref refs.Reference, path, selector string) {
 	t.wantAt(ref, path, "5")
 	must(t, errOf(refs.Apply(t.Context(), mine, partial)))
 	t.wantAt(ref, path, "7")
+}
+
+func missingCounts(t run) {
+	ref, partial := custom("Pool", "uncounted"), &refs.Scale{}
+	t.wantReason(errOf(refs.Get[*refs.Scale](t.Context(), t.referrer, ref)), "Malformed", "count of replicas")
+	partial.TypeMeta, partial.ObjectMeta = t.identity(ref)
+	must(t, errOf(refs.Apply(t.Context(), t.resolver.With(refs.FieldManager("me")), partial)))
+	t.wantAt(ref, "spec.instances", "0")
 }
 
 func prunedWrites(t run) {

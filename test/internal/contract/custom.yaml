@@ -86,6 +86,8 @@ spec:
 ---
 {apiVersion: contract.duckwatch.test/v1, kind: Pool, metadata: {name: finalized, finalizers: [duckwatch.test/hold]}}
 ---
+{apiVersion: contract.duckwatch.test/v1, kind: Pool, metadata: {name: uncounted}}
+---
 {apiVersion: contract.duckwatch.test/v1, kind: Function, metadata: {name: hello}, spec: {template: {spec: {containers: [{image: app}]}}}}
 ---
 {apiVersion: contract.duckwatch.test/v1, kind: Crate, metadata: {name: revision}, spec: {timeoutSeconds: 300, containers: [{name: app, image: app}]}}

@@ -1,0 +1,128 @@
+//go:build e2e
+
+package refs
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
+
+	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/refs"
+	"github.com/duckwatch/duckwatch/test/internal/cluster"
+	"github.com/duckwatch/duckwatch/test/internal/contract"
+	"github.com/duckwatch/duckwatch/test/internal/fixture"
+)
+
+func TestKubeAPIServerKeepsTheContract(t *testing.T) {
+	namespace := server.Namespace(t)
+	contract.Custom(t, contract.OnServer(server.Config(), namespace))
+	contract.BuiltIn(t, contract.OnServer(server.Config(), namespace))
+}
+
+func referrerIn(resolver *refs.Resolver, namespace string) *refs.Referrer {
+	return resolver.NewTracker(func(types.NamespacedName) {}).Begin(types.NamespacedName{Namespace: namespace, Name: "me"})
+}
+
+func TestARefusalKeepsOtherFieldsValuesToItself(t *testing.T) {
+	const pod = "spec: {restartPolicy: Never, containers: [{name: app, image: app, env: [{name: A, value: hush}]}]}"
+	namespace, resolver := server.Namespace(t), resolverFor(t, server.Config())
+	put(t, fixture.For(t, server.Config(), corev1.SchemeGroupVersion.WithResource("pods")), namespace, "a", pod)
+	put(t, fixture.For(t, server.Config(), batchv1.SchemeGroupVersion.WithResource("jobs")), namespace, "a", "spec: {template: {"+pod+"}}")
+	for ref, want := range map[refs.Reference]string{
+		{Kind: "Pod", Name: "a"}:                 "spec: Forbidden: pod updates may not change fields",
+		{Group: "batch", Kind: "Job", Name: "a"}: "spec.template: Invalid value: field is immutable",
+	} {
+		workload, err := refs.Get[*duckv1.WithPod](t.Context(), referrerIn(resolver, namespace), ref)
+		must(t, err)
+		_, err = refs.Edit(t.Context(), resolver, workload, func(w *duckv1.WithPod) error {
+			app := &w.Spec.Template.Spec.Containers[0]
+			app.Env = append(app.Env, corev1.EnvVar{Name: "B"})
+			return nil
+		})
+		if refs.Reason(err) != "Refused" || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
+			t.Errorf("got %s: %v; want it refused with %q", refs.Reason(err), err, want)
+		}
+		if answer, ok := errors.AsType[*apierrors.StatusError](err); !ok || !strings.Contains(answer.Error(), "hush") {
+			t.Errorf("the server quoted no value: %v", answer)
+		}
+	}
+}
+
+func TestAChangeThatTheServerDropsIsAnError(t *testing.T) {
+	namespace, resolver := server.Namespace(t), resolverFor(t, server.Config())
+	ns, err := refs.Get[*corev1.Namespace](t.Context(), referrerIn(resolver, namespace), refs.Reference{Kind: "Namespace", Name: namespace})
+	must(t, err)
+	written, err := refs.Edit(t.Context(), resolver, ns, func(ns *corev1.Namespace) error {
+		ns.Labels[corev1.LabelMetadataName], ns.Labels["kept"] = "another", "yes" // the server puts the first back
+		return nil
+	})
+	if !errors.Is(err, refs.ErrIgnored) || !strings.Contains(err.Error(), corev1.LabelMetadataName) || written.Labels["kept"] != "yes" {
+		t.Errorf("got %v, %v", written, err)
+	}
+}
+
+func TestAScaleNeedsNoRightToWriteItsObject(t *testing.T) {
+	namespace, account := server.Namespace(t), server.ServiceAccount(t)
+	put(t, fixture.For(t, server.Config(), deployments), namespace, "web", deploymentSpec)
+	account.Grant(t, namespace, cluster.Rule(deployments, "list", "watch"), cluster.Rule(deployments.GroupVersion().WithResource("deployments/scale"), "get", "patch"))
+	resolver, web := resolverFor(t, account.Config(), namespace), refs.Reference{Group: "apps", Kind: "Deployment", Name: "web"}
+	referrer := referrerIn(resolver, namespace)
+	scale, err := refs.Get[*refs.Scale](t.Context(), referrer, web)
+	must(t, err)
+	written, err := refs.Edit(t.Context(), resolver, scale, func(s *refs.Scale) error {
+		s.Spec.Replicas++
+		return nil
+	})
+	must(t, err)
+	if got, err := refs.Get[metadata](t.Context(), referrer, web); err != nil || got.ResourceVersion != written.ResourceVersion || written.Spec.Replicas != 4 {
+		t.Errorf("wrote %+v, and then read %+v, %v", written, got, err)
+	}
+}
+
+// BenchmarkOneReferenceToASecret gives the heap that it holds among 1,000 of 40 KiB.
+func BenchmarkOneReferenceToASecret(b *testing.B) {
+	namespace, mine := server.Namespace(b), labels.Set{"app": "mine"}
+	fixture.For(b, server.Config(), secrets).PutMany(b, 1000, func(n int) map[string]any {
+		meta := map[string]any{"namespace": namespace, "name": fmt.Sprint("s", n)}
+		if n == 0 {
+			meta["labels"] = mine
+		}
+		return map[string]any{"metadata": meta, "stringData": map[string]any{"key": strings.Repeat("x", 40<<10)}}
+	})
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // which empties the pools
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc) / 1e6
+	}
+	for name, scope := range map[string]informerfactory.Scope{"all": {}, "Labels": {Labels: mine.AsSelector()}, "Full": {Full: mine.AsSelector()}} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				resolver, err := refs.NewResolverForConfig(server.Config(), refs.Options{
+					SyncTimeout: fixture.Timeout, Scopes: map[schema.GroupKind]informerfactory.Scope{{Kind: "Secret"}: scope},
+				})
+				if err != nil {
+					b.Fatal(err)
+				}
+				before := heap()
+				if _, err := refs.Get[*corev1.Secret](b.Context(), referrerIn(resolver, namespace), refs.Reference{Kind: "Secret", Name: "s0"}); err != nil {
+					b.Fatal(err)
+				}
+				b.ReportMetric(heap()-before, "MB-held")
+				resolver.Close()
+			}
+		})
+	}
+}
