@@ -26,7 +26,10 @@ spec:
           image: duckwatch
           args:
             - serve
+            - health
+            # Each duck has caches of its own. Without this one, it starts when a client asks.
             - conditions
+            - --object-metrics
             - --listen=:8443
             - --delegate-access
             - --tls-cert-file=/etc/duckwatch/tls/tls.crt

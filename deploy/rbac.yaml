@@ -21,16 +21,27 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: duckwatc
 subjects:
   - {kind: ServiceAccount, name: duckwatch}
 ---
-# The built-in kinds that the built-in ducks name.
+# The built-in kinds that have a status. Secrets and ConfigMaps have none.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: duckwatch-builtin-kinds
 rules:
-  - {apiGroups: [""], resources: [nodes, pods, replicationcontrollers], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers, resourcequotas, services], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list, watch]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list, watch]}
   - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list, watch]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingadmissionpolicies], verbs: [list, watch]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+  - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [list, watch]}
+  - {apiGroups: [flowcontrol.apiserver.k8s.io], resources: [flowschemas, prioritylevelconfigurations], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses, servicecidrs], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
+  # For the Warnings in a why tree.
+  - {apiGroups: [""], resources: [events], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -57,7 +68,8 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: duckwatc
 subjects:
   - {kind: ServiceAccount, name: duckwatch}
 ---
-# Bind this to whatever scrapes /metrics. It is bound to nobody here.
+# Bind this to whatever scrapes /metrics, along with the two roles above: it gets
+# only the series of what it may list. It is bound to nobody here.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

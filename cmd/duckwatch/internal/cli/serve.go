@@ -48,6 +48,9 @@ address needs TLS and --delegate-access.`,
 # Browse every duck at http://127.0.0.1:8080
 duckwatch serve
 
+# Follow the health of every object, and name the unhealthy ones in /metrics
+duckwatch serve health --object-metrics
+
 # Serve one duck, from two namespaces
 duckwatch serve conditions --only --namespaces team-a,team-b
 
@@ -79,6 +82,10 @@ duckwatch serve conditions --listen :8443 --delegate-access --tls-cert-file tls.
 	flags.IntVar(&f.MaxClientsPerUser, "max-clients-per-user", f.MaxClientsPerUser, "With --delegate-access, how many of those one user may have")
 	flags.Var(&f.backlog, "max-backlog", "How many bytes of events a stream may be behind, beyond the size of the duck's whole state")
 	flags.DurationVar(&f.IdleTimeout, "idle-timeout", f.IdleTimeout, "How long a duck that is not named is followed after its last client")
+	flags.DurationVar(&f.Heartbeat, "heartbeat-interval", f.Heartbeat, "The longest time between the bookmarks of a stream")
+	flags.DurationVar(&f.StallTimeout, "stall-timeout", f.StallTimeout, "How long a client may read nothing of what waits for it")
+	flags.BoolVar(&f.ObjectMetrics, "object-metrics", false, "Give a series in /metrics to each object of the named ducks that is not healthy")
+	flags.IntVar(&f.MaxObjectMetrics, "max-object-metrics", f.MaxObjectMetrics, "With --object-metrics, how many such series one duck may have; the worst are kept")
 	flags.StringVar(&f.logLevel, "log-level", "info", "The least level to log: debug, info, warn or error")
 	return cmd
 }

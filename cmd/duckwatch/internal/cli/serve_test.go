@@ -33,6 +33,10 @@ func TestServeRefusesBadFlags(t *testing.T) {
 		"--max-clients=0":                 "at least 1",
 		"--max-backlog=0":                 "must be positive",
 		"--recheck-interval=0s":           "must be positive",
+		"--heartbeat-interval=10ms":       "at least 1s",
+		"--stall-timeout=0s":              "must be positive",
+		"--object-metrics":                "needs the name of a duck",
+		"--max-object-metrics=0":          "at least 1",
 		"--log-level=loud":                "--log-level",
 		"conditions --listen=127.0.0.1:0": "no cluster is configured",
 	} {

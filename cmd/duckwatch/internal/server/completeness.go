@@ -1,24 +1,22 @@
 package server
 
 import (
-	"errors"
+	"bytes"
 	"net/http"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/access"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
 	"github.com/duckwatch/duckwatch/follow"
-	"github.com/duckwatch/duckwatch/informerfactory"
 )
 
 // A completeness goes with each list and bookmark, so that a part is not taken for the whole.
 type completeness struct {
 	// Complete is true if there are no Gaps.
-	Complete bool  `json:"complete"`
-	Gaps     []gap `json:"gaps,omitempty"`
+	Complete bool        `json:"complete"`
+	Gaps     []*feed.Gap `json:"gaps,omitempty"`
 	// Restricted is true if the caller lacks access to some of what it asked
 	// for, whether or not there are objects there.
 	Restricted bool `json:"restricted,omitempty"`
@@ -26,39 +24,26 @@ type completeness struct {
 	Scope scopeInfo `json:"scope,omitzero"`
 }
 
-// A gap is a kind whose objects may be absent or old or, without a Resource, a
-// reason why there may be more kinds.
-type gap struct {
-	Resource string                `json:"resource,omitempty"`
-	State    informerfactory.Phase `json:"state,omitempty"`
-	Message  string                `json:"message"`
-}
-
 type scopeInfo struct {
 	Namespaces    []string `json:"namespaces,omitempty"`
 	LabelSelector string   `json:"labelSelector,omitempty"`
 }
 
-func (v *view) completeness(coverage *follow.Coverage) completeness {
+func (v *view) completeness(coverage *feed.Coverage) completeness {
 	c := completeness{Scope: v.scopeInfo(coverage)}
-	for _, kind := range v.kinds(coverage) {
-		if kind.Phase == informerfactory.Syncing || kind.Phase == informerfactory.Stale || kind.Phase == informerfactory.Failed {
-			c.Gaps = append(c.Gaps, gap{Resource: kind.Kind.String(), State: kind.Phase, Message: v.explainKind(kind)})
-		}
-	}
-	for _, problem := range coverage.Gaps {
-		if g := (gap{Message: v.explainProblem(problem)}); !slices.Contains(c.Gaps, g) {
+	for _, g := range coverage.Explained() {
+		if g.Of == nil || v.knows(g.Of) {
 			c.Gaps = append(c.Gaps, g)
 		}
 	}
 	c.Complete = len(c.Gaps) == 0
-	c.Restricted = slices.ContainsFunc(coverage.Kinds, func(kind follow.KindSync) bool {
+	c.Restricted = v.grants != nil && slices.ContainsFunc(coverage.Kinds, func(kind follow.KindSync) bool {
 		return v.selects(&kind.Kind) && slices.ContainsFunc(v.wanted(kind.Kind), func(p access.Place) bool { return !v.grants.Allows(p) })
 	})
 	return c
 }
 
-func (v *view) scopeInfo(coverage *follow.Coverage) scopeInfo {
+func (v *view) scopeInfo(coverage *feed.Coverage) scopeInfo {
 	var info scopeInfo
 	if v.scope.Labels != nil {
 		info.LabelSelector = v.scope.Labels.String()
@@ -73,41 +58,27 @@ func (v *view) scopeInfo(coverage *follow.Coverage) scopeInfo {
 	return info
 }
 
-// explainKind gives the error itself only to the user whose kubeconfig this is.
-// It can name the service's account, the API server and other namespaces.
-func (v *view) explainKind(kind follow.KindSync) string {
-	switch {
-	case kind.Phase == informerfactory.Syncing && (v.grants != nil || !apierrors.IsTooManyRequests(kind.Err)):
-		return "it is being read for the first time"
-	case kind.Err == nil:
-		return ""
-	case v.grants == nil:
-		return kind.Err.Error()
-	case kind.Phase == informerfactory.Missing:
-		return "the API server no longer serves it"
-	case apierrors.IsForbidden(kind.Err):
-		return "the service may not list and watch it"
+var comma = []byte(",")
+
+// members returns c as members of a JSON object, in pieces. Those of the gaps,
+// which are nearly all of it, are shared with every other client.
+func (c completeness) members() [][]byte {
+	gaps := c.Gaps
+	c.Gaps = nil
+	pieces := [][]byte{membersOf(c)}
+	if len(gaps) == 0 {
+		return pieces
 	}
-	return "the service cannot read it at present; see its log"
+	pieces = append(slices.Grow(pieces, 2*len(gaps)+1), []byte(`,"gaps":[`))
+	for _, g := range gaps {
+		pieces = append(pieces, g.JSON, comma)
+	}
+	pieces[len(pieces)-1] = []byte("]")
+	return pieces
 }
 
-func (v *view) explainProblem(err error) string {
-	if v.grants == nil || isPolicy(err) || errors.Is(err, feed.ErrSyncing) {
-		return err.Error()
-	}
-	return "the service could not look for kinds everywhere; see its log"
-}
-
-// isPolicy reports whether a problem is one that waiting will not mend.
-func isPolicy(err error) bool { return errors.Is(err, feed.ErrSecrets) }
-
-// String gives the gap on one line.
-func (g gap) String() string {
-	if g.Resource == "" {
-		return g.Message
-	}
-	return g.Resource + " (" + string(g.State) + "): " + g.Message
-}
+// membersOf returns a struct as JSON, without its braces.
+func membersOf(value any) []byte { return bytes.TrimSuffix(line(value)[1:], []byte("}\n")) }
 
 // unavailable is the answer when nothing that was asked for could be read. c has a gap.
 func unavailable(c completeness) error {

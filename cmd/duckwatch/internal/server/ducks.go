@@ -19,6 +19,8 @@ const previewTimeout = 20 * time.Second
 
 type duckList struct {
 	Ducks []duckInfo `json:"ducks"`
+	// User is the caller, if access is delegated.
+	User string `json:"user,omitempty"`
 }
 
 type duckInfo struct {
@@ -26,6 +28,8 @@ type duckInfo struct {
 	Aliases     []string     `json:"aliases,omitempty"`
 	Description string       `json:"description"`
 	Columns     []columnInfo `json:"columns"`
+	// Pinned is true if it was named, and so is always followed.
+	Pinned bool `json:"pinned,omitempty"`
 	// Running is true if any of Kinds is followed.
 	Running bool       `json:"running"`
 	Kinds   []kindInfo `json:"kinds"`
@@ -61,18 +65,18 @@ func (s *Server) serveDucks(w http.ResponseWriter, r *http.Request, caller *acce
 	if err != nil {
 		return err
 	}
-	var answer duckList
+	answer := duckList{User: caller.Name()}
 	grants := caller.Grants("list")
 	for i, summary := range s.preview(r.Context(), s.options.Ducks...) {
 		v := s.newView(s.options.Ducks[i], q, grants)
 		if err := v.open(r.Context(), summary); err != nil {
 			return err
 		}
-		answer.Ducks = append(answer.Ducks, v.describe(summary))
+		info := v.describe(summary)
+		info.Pinned = slices.Contains(s.options.Pinned, v.duck)
+		answer.Ducks = append(answer.Ducks, info)
 	}
-	b := newBody(w, http.StatusOK)
-	b.writeJSON(answer)
-	_ = b.flush() // a client that has gone needs no answer
+	s.outlet.send(w, r, head{code: http.StatusOK}, line(answer))
 	return nil
 }
 
@@ -88,7 +92,7 @@ func (v *view) describe(summary feed.Summary) duckInfo {
 	for _, kind := range v.kinds(summary.Coverage) {
 		k := kindInfo{
 			Resource: kind.Kind.String(), APIVersion: kind.Resource.GroupVersion().String(), Kind: kind.Kind.Kind,
-			Namespaced: kind.Namespaced, Via: kind.Via, State: kind.Phase, Message: v.explainKind(kind),
+			Namespaced: kind.Namespaced, Via: kind.Via, State: kind.Phase, Message: summary.Message(kind),
 		}
 		if isCounted(kind) {
 			k.Objects = counts[kind.Resource]

@@ -7,9 +7,15 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/access"
 )
 
-const maxURLBytes = 8 << 10
+const (
+	maxURLBytes = 8 << 10
+	// The requests for /metrics that may be under way, in all and for one user.
+	maxScrapes, maxScrapesPerUser = 16, 4
+)
 
 // checkRequest refuses what no route takes, and what a page from another site
 // could make the user's browser send.
@@ -48,6 +54,20 @@ type clientLimit struct {
 	mu     sync.Mutex
 	total  int
 	byUser map[string]int
+}
+
+func newClientLimit(inAll, perUser int) *clientLimit {
+	return &clientLimit{max: inAll, maxPerUser: perUser, byUser: map[string]int{}}
+}
+
+// serve holds a place for the caller while next answers it.
+func (l *clientLimit) serve(w http.ResponseWriter, r *http.Request, caller *access.Caller, next callerHandler) error {
+	leave, err := l.enter(caller.Name())
+	if err != nil {
+		return err
+	}
+	defer leave()
+	return next(w, r, caller)
 }
 
 // enter takes a place for a user, which is "" if users are not told apart.

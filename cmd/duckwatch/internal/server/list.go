@@ -1,117 +1,129 @@
 package server
 
 import (
-	"bytes"
-	"cmp"
-	"context"
 	"net/http"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/access"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
 	"github.com/duckwatch/duckwatch/follow"
 	"github.com/duckwatch/duckwatch/informerfactory"
-	"github.com/duckwatch/duckwatch/kinds"
 )
 
-// syncWait is how long after a duck starts requests wait for all of its kinds.
-// After that they get what there is, with gaps.
-const syncWait = 15 * time.Second
+var itemSeparator = []byte(",\n")
 
-func (s *Server) serveObjects(w http.ResponseWriter, r *http.Request, caller *access.Caller) error {
-	d, err := s.options.Ducks.Lookup(r.PathValue("duck"))
-	if err != nil {
-		return failure(http.StatusNotFound, metav1.StatusReasonNotFound, "%v", err)
-	}
-	q, err := parseQuery(r.URL.RawQuery, objectParameters...)
-	if err != nil {
-		return err
-	}
-	ctx, v := r.Context(), s.newView(d, q, caller.Grants(q.verb()))
-	// A caller who may see nothing must not start informers, or keep them running.
-	if caller != nil {
-		if err := v.enter(ctx, s.preview(ctx, d)[0]); err != nil {
-			return err
-		}
-	}
-	lease := s.feeds.Acquire(d)
-	defer lease.Release()
-	select {
-	case <-lease.Settled:
-	case <-time.After(time.Until(lease.Started.Add(syncWait))):
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if q.watch && r.Method != http.MethodHead {
-		return s.watch(ctx, w, v, lease.Feed)
-	}
-	return list(ctx, w, v, lease.Feed)
+// A lister writes one client's share of one moment of a feed, or a page of that.
+type lister struct {
+	*view
+	body    *body
+	listing *feed.Listing
+	batch   [batchSize]feed.Change
+	sent    int64
+	last    feed.Position
+	// done is set at the end of the page, and more if another follows.
+	done, more bool
 }
 
-// enter opens the view and checks the request against it.
-func (v *view) enter(ctx context.Context, summary feed.Summary) error {
-	if err := v.open(ctx, summary); err != nil {
+func (s *Server) list(w http.ResponseWriter, r *http.Request, v *view, f *feed.Feed) error {
+	if v.from.Duck != "" && v.from.Duck != v.duck.Name {
+		return badRequest("continue: the token is from a list of another duck")
+	}
+	l := &lister{view: v, listing: f.List(v.from.Moment, v.from.After)}
+	defer l.listing.Close()
+	coverage := l.listing.Summary.Coverage
+	if err := v.enter(r.Context(), l.listing.Summary); err != nil {
 		return err
 	}
-	return v.check(summary.Coverage)
-}
-
-// A listHead is a List without its items.
-type listHead struct {
-	metav1.TypeMeta `json:",inline"`
-	Metadata        metav1.ListMeta `json:"metadata"`
-	completeness
-}
-
-func list(ctx context.Context, w http.ResponseWriter, v *view, f *feed.Feed) error {
-	records, summary := f.Snapshot()
-	if err := v.enter(ctx, summary); err != nil {
-		return err
-	}
-	head := listHead{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, completeness: v.completeness(summary.Coverage)}
-	if !head.Complete {
-		if !slices.ContainsFunc(v.kinds(summary.Coverage), wasRead) {
-			return unavailable(head.completeness)
+	c := v.completeness(coverage)
+	if !c.Complete {
+		if !slices.ContainsFunc(v.kinds(coverage), wasRead) {
+			return unavailable(c)
 		}
-		w.Header().Set("Warning", `299 - "the list is incomplete; see its gaps"`)
+		w.Header().Add("Warning", `299 - "the list is incomplete; see its gaps"`)
 	}
-	records = slices.DeleteFunc(records, func(r *feed.Record) bool { return !v.reaches(r.Kind, r.Namespace) || !v.matches(r) })
-	slices.SortFunc(records, compareRecords)
-	opening, err := watchline.Marshal(head)
-	if err != nil {
-		return err
+	if v.from.Moment != "" && v.from.Moment != l.listing.Moment {
+		v.from.Mixed = true
+	}
+	if v.from.Mixed {
+		w.Header().Add("Warning", `299 - "this page is of a later moment than the first"`)
 	}
 
-	b := newBody(w, http.StatusOK)
-	b.write(bytes.TrimSuffix(opening, []byte("}\n")))
-	b.writeString(`,"items":[`)
-	for i, r := range records {
-		if i > 0 {
-			b.writeString(",")
+	l.body = s.outlet.begin(w, r, head{code: http.StatusOK})
+	l.body.add([]byte(`{"kind":"List","apiVersion":"v1",`))
+	l.body.add(c.members()...)
+	l.body.add([]byte(`,"items":[`))
+	for !l.done {
+		if l.read() != nil { // it is too late for a Status, and the list must not look whole
+			l.body.cut()
+			return nil
 		}
-		b.writeString("\n")
-		if v.rows {
-			b.write(r.Row())
-		} else {
-			b.write(r.Item())
+		if l.body.size >= chunkSize && !l.done && l.body.flush() != nil {
+			return nil
 		}
 	}
-	b.writeString("]}\n")
-	_ = b.flush() // a client that has gone needs no answer
+	var meta metav1.ListMeta
+	if l.more {
+		l.listing.Keep()
+		meta = l.continuation()
+	} else {
+		f.Forget(l.listing.Moment)
+	}
+	l.body.add([]byte(`],"metadata":{`), membersOf(meta), []byte("}}\n"))
+	l.body.end()
 	return nil
+}
+
+// read adds the next batch to the body.
+func (l *lister) read() error {
+	changes, err := l.listing.Read(l.batch[:])
+	defer clear(changes)
+	for _, change := range changes {
+		switch r := change.New; {
+		case change.EndOfState:
+			l.done = true
+		case !l.reaches(r.Kind, r.Namespace) || !l.matches(r):
+		case l.sent == l.limit && l.limit > 0:
+			l.done, l.more = true, true
+			return nil
+		default:
+			l.addItem(r)
+		}
+	}
+	return err
+}
+
+func (l *lister) addItem(r *feed.Record) {
+	separator, item := itemSeparator, r.Item()
+	if l.sent == 0 {
+		separator = separator[1:]
+	}
+	if l.rows {
+		item = r.Row()
+	}
+	l.body.add(separator, item)
+	l.sent, l.last = l.sent+1, r.Position()
+}
+
+// continuation tells how many items remain only where the feed's counts do.
+func (l *lister) continuation() metav1.ListMeta {
+	next := continueToken{Duck: l.duck.Name, Moment: l.listing.Moment, After: l.last, Sent: l.from.Sent + l.sent, Mixed: l.from.Mixed}
+	meta := metav1.ListMeta{Continue: next.String()}
+	if next.Mixed || l.labels != nil || len(l.verdicts) > 0 || len(l.objectNames) > 0 {
+		return meta
+	}
+	remaining := -next.Sent
+	for tally, n := range l.listing.Summary.Counts {
+		if l.reaches(tally.Kind, tally.Namespace) && admits(l.states, tally.State) && admits(l.healths, tally.Health) {
+			remaining += int64(n)
+		}
+	}
+	if remaining > 0 {
+		meta.RemainingItemCount = &remaining
+	}
+	return meta
 }
 
 func wasRead(kind follow.KindSync) bool {
 	return kind.Phase != informerfactory.Syncing && kind.Phase != informerfactory.Failed
-}
-
-func compareRecords(a, b *feed.Record) int {
-	if a.Kind != b.Kind {
-		return kinds.Compare(*a.Kind, *b.Kind)
-	}
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }

@@ -1,19 +1,18 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"net/http"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/common/expfmt"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/access"
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/informerfactory/metrics"
 )
@@ -22,6 +21,7 @@ import (
 type processMetrics struct {
 	registry        *prometheus.Registry
 	requests, ended *prometheus.CounterVec
+	cut             prometheus.Counter
 }
 
 func newProcessMetrics() *processMetrics {
@@ -29,8 +29,9 @@ func newProcessMetrics() *processMetrics {
 		registry: prometheus.NewRegistry(),
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "duckwatch_http_requests_total", Help: "Requests, counted when their answer begins."}, []string{"route", "code"}),
 		ended:    prometheus.NewCounterVec(prometheus.CounterOpts{Name: "duckwatch_watches_ended_total", Help: "Streams that the server ended, by the reason of their last event."}, []string{"reason"}),
+		cut:      prometheus.NewCounter(prometheus.CounterOpts{Name: "duckwatch_slow_clients_cut_total", Help: "Connections that were cut to bound what slow clients hold."}),
 	}
-	m.registry.MustRegister(m.requests, m.ended, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.registry.MustRegister(m.requests, m.ended, m.cut, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
 
@@ -63,33 +64,66 @@ func (w *countingWriter) Write(data []byte) (int, error) {
 
 func (w *countingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-// serveMetrics builds the series about the cluster for each caller anew, from what it may list.
-func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request, caller *access.Caller) error {
-	ctx, grants := r.Context(), caller.Grants("list")
-	if allowed, err := caller.MayGet(ctx, "/metrics"); err != nil {
+// admitScraper gives /metrics places of its own, so that other clients cannot blind the alerts.
+func (s *Server) admitScraper(w http.ResponseWriter, r *http.Request) error {
+	caller, err := s.authenticate(r)
+	if err != nil {
+		return err
+	}
+	if allowed, err := caller.MayGet(r.Context(), "/metrics"); err != nil {
 		return err
 	} else if !allowed {
 		return failure(http.StatusForbidden, metav1.StatusReasonForbidden, "you may not get the path /metrics")
 	}
+	return s.scrapers.serve(w, r, caller, s.serveMetrics)
+}
+
+func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request, caller *access.Caller) error {
+	registry, err := s.clusterMetrics(r.Context(), caller.Grants("list"))
+	if err != nil {
+		return err
+	}
+	families, err := prometheus.Gatherers{s.metrics.registry, registry}.Gather()
+	if err != nil {
+		return err
+	}
+	// promhttp would hold the families, which are far larger than their text, while it waits for the client.
+	var text bytes.Buffer
+	format := expfmt.Negotiate(r.Header)
+	encoder := expfmt.NewEncoder(&text, format)
+	for _, family := range families {
+		if err := encoder.Encode(family); err != nil {
+			return err
+		}
+	}
+	s.outlet.send(w, r, head{code: http.StatusOK, contentType: string(format)}, text.Bytes())
+	return nil
+}
+
+// clusterMetrics builds the series about the cluster for each caller anew, from what it may list.
+func (s *Server) clusterMetrics(ctx context.Context, grants *access.Grants) (*prometheus.Registry, error) {
 	registry := prometheus.NewRegistry()
 	series := newDuckSeries(registry)
 	for _, d := range s.options.Ducks {
-		if summary, running := s.feeds.Running(d); running {
-			v := s.newView(d, query{}, grants)
-			if err := v.open(ctx, summary); err != nil {
-				return err
-			}
-			series.add(v, summary)
+		f := s.feeds.Running(d)
+		if f == nil {
+			continue
+		}
+		v, summary := s.newView(d, query{}, grants), f.Summary()
+		if err := v.open(ctx, summary); err != nil {
+			return nil, err
+		}
+		series.add(v, summary)
+		// Alerts must not come and go with the ducks that someone happens to look at.
+		if s.options.ObjectMetrics && slices.Contains(s.options.Pinned, d) {
+			series.addObjects(v, f.Unhealthy(), s.options.MaxObjectMetrics)
 		}
 	}
 	informers, err := visibleInformers(ctx, s.factory.States(), grants)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	registry.MustRegister(metrics.NewCollector(informers))
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(stallTimeout)) // if it fails, so does the write
-	promhttp.HandlerFor(prometheus.Gatherers{s.metrics.registry, registry}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
-	return nil
+	return registry, registry.Register(metrics.NewCollector(informers))
 }
 
 type informerStates []informerfactory.State
@@ -107,50 +141,4 @@ func visibleInformers(ctx context.Context, states informerStates, grants *access
 	}
 	err := grants.Decide(ctx, places)
 	return slices.DeleteFunc(states, func(s informerfactory.State) bool { return !grants.Allows(placeOf(s)) }), err
-}
-
-type duckSeries struct {
-	objects, kinds, complete, clients *prometheus.GaugeVec
-	encoded                           *prometheus.CounterVec
-}
-
-func newDuckSeries(registry *prometheus.Registry) duckSeries {
-	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
-		return prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
-	}
-	s := duckSeries{
-		objects:  gauge("duckwatch_objects", "Objects, by state: ready, not-ready, pending or malformed.", "duck", "group", "kind", "state"),
-		kinds:    gauge("duckwatch_kind_state", "1 for the state that a kind is in: syncing, synced, stale, failed or missing.", "duck", "group", "kind", "state"),
-		complete: gauge("duckwatch_duck_complete", "1 if a list of the duck would have no gaps.", "duck"),
-		clients:  gauge("duckwatch_watch_clients", "Open streams.", "duck"),
-		encoded:  prometheus.NewCounterVec(prometheus.CounterOpts{Name: "duckwatch_events_encoded_total", Help: "Events encoded since the duck was started."}, []string{"duck"}),
-	}
-	registry.MustRegister(s.objects, s.kinds, s.complete, s.clients, s.encoded)
-	return s
-}
-
-func (s duckSeries) add(v *view, summary feed.Summary) {
-	name, counts, c := v.duck.Name, v.counts(summary), v.completeness(summary.Coverage)
-	for _, kind := range v.kinds(summary.Coverage) {
-		for _, state := range []informerfactory.Phase{informerfactory.Syncing, informerfactory.Synced, informerfactory.Stale, informerfactory.Failed, informerfactory.Missing} {
-			s.kinds.WithLabelValues(name, kind.Resource.Group, kind.Kind.Kind, string(state)).Set(oneIf(state == kind.Phase))
-		}
-		if isCounted(kind) {
-			for state, n := range counts[kind.Resource] {
-				s.objects.WithLabelValues(name, kind.Resource.Group, kind.Kind.Kind, string(state)).Set(float64(n))
-			}
-		}
-	}
-	s.complete.WithLabelValues(name).Set(oneIf(c.Complete))
-	s.clients.WithLabelValues(name).Set(float64(summary.Subscribers))
-	if !c.Restricted { // it counts the changes to every object
-		s.encoded.WithLabelValues(name).Add(float64(summary.Encoded))
-	}
-}
-
-func oneIf(condition bool) float64 {
-	if condition {
-		return 1
-	}
-	return 0
 }

@@ -43,6 +43,15 @@ type Options struct {
 	// MaxBacklog and IdleTimeout are as in [feed.Options].
 	MaxBacklog  int64
 	IdleTimeout time.Duration
+	// Heartbeat is the longest time between bookmarks, by which each side notices a dead connection.
+	Heartbeat time.Duration
+	// StallTimeout is how long a client may read nothing of what is waiting for it.
+	StallTimeout time.Duration
+
+	// ObjectMetrics gives a series to each object of a Pinned duck that is not
+	// healthy, up to MaxObjectMetrics for each duck.
+	ObjectMetrics    bool
+	MaxObjectMetrics int
 }
 
 // DefaultOptions serves the built-in ducks on loopback.
@@ -50,6 +59,7 @@ func DefaultOptions() Options {
 	return Options{
 		Ducks: apis.Builtin(), Logger: zap.NewNop(), Listen: "127.0.0.1:8080", RecheckInterval: 30 * time.Second,
 		MaxClients: 1000, MaxClientsPerUser: 250, MaxBacklog: 16 << 20, IdleTimeout: 5 * time.Minute,
+		Heartbeat: 10 * time.Second, StallTimeout: 2 * time.Minute, MaxObjectMetrics: 5000,
 	}
 }
 
@@ -74,6 +84,14 @@ func (o Options) Validate() error {
 		return errors.New("--max-backlog must be positive")
 	case o.RecheckInterval <= 0:
 		return errors.New("--recheck-interval must be positive")
+	case o.Heartbeat < time.Second:
+		return errors.New("--heartbeat-interval must be at least 1s")
+	case o.StallTimeout <= 0:
+		return errors.New("--stall-timeout must be positive")
+	case o.ObjectMetrics && len(o.Pinned) == 0:
+		return errors.New("--object-metrics needs the name of a duck, such as health")
+	case o.MaxObjectMetrics < 1:
+		return errors.New("--max-object-metrics must be at least 1")
 	case o.IdleTimeout < 0:
 		return errors.New("--idle-timeout must not be negative")
 	}

@@ -20,16 +20,19 @@ const maxValues = 100
 
 // A query is the parameters of a request. An empty list lets everything through.
 type query struct {
-	namespaces, resources []string
-	labels                labels.Selector // or nil
-	verdicts              []duck.Verdict
-	states                []duck.State
+	namespaces, resources, objectNames []string
+	labels                             labels.Selector // or nil
+	verdicts                           []duck.Verdict
+	states                             []duck.State
+	healths                            []duck.Health
 
 	watch, rows bool
 	timeout     time.Duration
+	limit       int64
+	from        continueToken
 }
 
-var objectParameters = []string{"namespace", "labelSelector", "resource", "verdict", "state", "as", "watch", "timeoutSeconds"}
+var objectParameters = []string{"namespace", "name", "labelSelector", "resource", "verdict", "state", "health", "as", "limit", "continue", "watch", "timeoutSeconds"}
 
 // parseQuery refuses a parameter that is not among known, because a misspelt
 // filter would otherwise let everything through.
@@ -52,6 +55,9 @@ func parseQuery(raw string, known ...string) (query, error) {
 	if q.timeout > 0 && !q.watch {
 		return query{}, badRequest("timeoutSeconds needs watch=true")
 	}
+	if q.watch && (q.limit > 0 || q.from.Moment != "") {
+		return query{}, badRequest("limit and continue are for lists, and do not go with watch=true")
+	}
 	return q, nil
 }
 
@@ -65,12 +71,22 @@ func (q *query) set(name, text string) (err error) {
 		q.namespaces, err = list, checkNamespaces(list)
 	case "resource":
 		q.resources = list
+	case "name":
+		q.objectNames = list
 	case "labelSelector":
 		q.labels, err = labels.Parse(text)
 	case "verdict":
 		q.verdicts, err = among(list, duck.Conforms, duck.Pending, duck.Malformed)
 	case "state":
 		q.states, err = among(list, allStates...)
+	case "health":
+		q.healths, err = among(list, worstFirst...)
+	case "limit":
+		if q.limit, err = strconv.ParseInt(text, 10, 64); err != nil || q.limit < 0 {
+			err = fmt.Errorf("%q is not a number of items", text)
+		}
+	case "continue":
+		q.from, err = parseContinueToken(text)
 	case "as":
 		_, err = among([]string{text}, "objects", "rows")
 		q.rows = text == "rows"
@@ -88,7 +104,10 @@ func (q *query) set(name, text string) (err error) {
 	return err
 }
 
-var allStates = []duck.State{duck.StateReady, duck.StateNotReady, duck.StatePending, duck.StateMalformed}
+var (
+	allStates  = []duck.State{duck.StateReady, duck.StateNotReady, duck.StatePending, duck.StateMalformed}
+	worstFirst = []duck.Health{duck.Failed, duck.Degraded, duck.Unknown, duck.Terminating, duck.Progressing, duck.Suspended, duck.Healthy}
+)
 
 func among[T ~string](list []string, allowed ...T) ([]T, error) {
 	var values []T
@@ -103,7 +122,8 @@ func among[T ~string](list []string, allowed ...T) ([]T, error) {
 
 // matches applies the filters that an object can enter or leave by changing.
 func (q *query) matches(r *feed.Record) bool {
-	return r != nil && admits(q.verdicts, r.Verdict) && admits(q.states, r.State) && (q.labels == nil || q.labels.Matches(labels.Set(r.Labels)))
+	return r != nil && admits(q.verdicts, r.Verdict) && admits(q.states, r.State) && admits(q.healths, r.Health) &&
+		admits(q.objectNames, r.Name) && (q.labels == nil || q.labels.Matches(labels.Set(r.Labels)))
 }
 
 func admits[T comparable](list []T, value T) bool {

@@ -1,25 +1,16 @@
 package server
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"time"
 
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/access"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
-)
-
-const (
-	// stallTimeout is how long a client may read nothing of what is waiting for it.
-	stallTimeout = 2 * time.Minute
-	bufferSize   = 32 << 10
 )
 
 // A publicError was worded for the caller. No other error's text is sent, since
@@ -35,6 +26,12 @@ func failure(code int32, reason metav1.StatusReason, format string, args ...any)
 	}}
 }
 
+// because adds a cause that a program can act on.
+func (e *publicError) because(cause metav1.CauseType, message string) *publicError {
+	e.status.Details = &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: cause, Message: message}}}
+	return e
+}
+
 func badRequest(format string, args ...any) error {
 	return failure(http.StatusBadRequest, metav1.StatusReasonBadRequest, format, args...)
 }
@@ -47,7 +44,7 @@ func (s *Server) statusOf(ctx context.Context, err error) *metav1.Status {
 	case ctx.Err() != nil:
 		public = failure(http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, "%v", context.Cause(ctx))
 	case errors.Is(err, access.ErrUnauthenticated):
-		public = failure(http.StatusUnauthorized, metav1.StatusReasonUnauthorized, "%v", access.ErrUnauthenticated)
+		public = s.unauthenticated()
 	case errors.Is(err, access.ErrRevoked):
 		public = failure(http.StatusForbidden, metav1.StatusReasonForbidden, "%v", access.ErrRevoked)
 	case errors.Is(err, access.ErrChanged), errors.Is(err, feed.ErrBehind):
@@ -62,7 +59,17 @@ func (s *Server) statusOf(ctx context.Context, err error) *metav1.Status {
 	return &public.status
 }
 
-func writeStatus(w http.ResponseWriter, status *metav1.Status) {
+func (s *Server) unauthenticated() *publicError {
+	err := failure(http.StatusUnauthorized, metav1.StatusReasonUnauthorized, "%v", access.ErrUnauthenticated)
+	if len(s.options.Audiences) == 0 {
+		return err
+	}
+	audience := s.options.Audiences[0]
+	err.status.Message += fmt.Sprintf(", meant for the audience %s, as from kubectl create token NAME --audience %[1]s", audience)
+	return err.because("Audience", audience)
+}
+
+func (s *Server) writeStatus(w http.ResponseWriter, r *http.Request, status *metav1.Status) {
 	switch status.Code {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
@@ -71,44 +78,5 @@ func writeStatus(w http.ResponseWriter, status *metav1.Status) {
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
 	}
-	b := newBody(w, int(status.Code))
-	b.writeJSON(status)
-	_ = b.flush() // a client that has gone needs no answer
-}
-
-// A body is a JSON response that gives up on a client that stops reading. After
-// a failed write the rest do nothing, and flush returns the error.
-type body struct {
-	buffer   *bufio.Writer
-	response *http.ResponseController
-}
-
-func newBody(w http.ResponseWriter, code int) *body {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(code)
-	return &body{buffer: bufio.NewWriterSize(patientWriter{w}, bufferSize), response: http.NewResponseController(w)}
-}
-
-func (b *body) write(data []byte)       { _, _ = b.buffer.Write(data) }
-func (b *body) writeString(text string) { _, _ = b.buffer.WriteString(text) }
-
-// writeJSON writes a line. The service's own types cannot fail to encode.
-func (b *body) writeJSON(value any) {
-	line, _ := watchline.Marshal(value)
-	b.write(line)
-}
-
-func (b *body) flush() error {
-	if err := b.buffer.Flush(); err != nil {
-		return err
-	}
-	return b.response.Flush()
-}
-
-// A patientWriter allows each write stallTimeout. A quiet stream outlives it by its heartbeat.
-type patientWriter struct{ http.ResponseWriter }
-
-func (w patientWriter) Write(data []byte) (int, error) {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(stallTimeout)) // if it fails, so does Write
-	return w.ResponseWriter.Write(data)
+	s.outlet.send(w, r, head{code: int(status.Code)}, line(status))
 }

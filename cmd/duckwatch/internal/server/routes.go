@@ -28,7 +28,7 @@ func (s *Server) routes() http.Handler {
 		"/{$}":          s.servePage,
 		"/ducks":        s.admit(s.serveDucks),
 		"/ducks/{duck}": s.admit(s.serveObjects),
-		"/metrics":      s.admit(s.serveMetrics),
+		"/metrics":      s.admitScraper,
 		"/":             s.admit(serveUnknown),
 	} {
 		mux.Handle(pattern, s.metrics.instrument(strings.TrimSuffix(pattern, "{$}"), s.guard(h)))
@@ -54,7 +54,7 @@ func (s *Server) guard(next handler) http.HandlerFunc {
 			err = next(w, r)
 		}
 		if err != nil {
-			writeStatus(w, s.statusOf(r.Context(), err))
+			s.writeStatus(w, r, s.statusOf(r.Context(), err))
 		}
 		s.log.Debug("Answered", zap.String("path", r.URL.Path), zap.Duration("took", time.Since(started)), zap.Error(err))
 	}
@@ -67,12 +67,7 @@ func (s *Server) admit(next callerHandler) handler {
 		if err != nil {
 			return err
 		}
-		leave, err := s.clients.enter(caller.Name())
-		if err != nil {
-			return err
-		}
-		defer leave()
-		return next(w, r, caller)
+		return s.clients.serve(w, r, caller, next)
 	}
 }
 
@@ -90,15 +85,16 @@ func (s *Server) authenticate(r *http.Request) (*access.Caller, error) {
 // servePage gives a browser that has no token the page as the body of its 401.
 // The page holds nothing from the cluster, and asks for a token itself.
 func (s *Server) servePage(w http.ResponseWriter, r *http.Request) error {
-	switch _, err := s.authenticate(r); {
-	case err == nil:
-		page.Write(w, http.StatusOK)
-	case errors.Is(err, access.ErrUnauthenticated) && strings.Contains(r.Header.Get("Accept"), "text/html"):
+	code := http.StatusOK
+	if _, err := s.authenticate(r); errors.Is(err, access.ErrUnauthenticated) && strings.Contains(r.Header.Get("Accept"), "text/html") {
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		page.Write(w, http.StatusUnauthorized)
-	default:
+		code = http.StatusUnauthorized
+	} else if err != nil {
 		return err
 	}
+	document, policy := page.Assemble()
+	w.Header().Set("Content-Security-Policy", policy)
+	s.outlet.send(w, r, head{code: code, contentType: "text/html; charset=utf-8"}, document)
 	return nil
 }
 

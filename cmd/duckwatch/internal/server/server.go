@@ -47,12 +47,13 @@ type Server struct {
 	listener net.Listener
 	tls      *tls.Config
 
-	factory  *informerfactory.Factory
-	feeds    *feed.Pool
-	pinned   []feed.Lease
-	reviewer *access.Reviewer // nil unless access is delegated
-	clients  clientLimit
-	metrics  *processMetrics
+	factory           *informerfactory.Factory
+	feeds             *feed.Pool
+	pinned            []feed.Lease
+	reviewer          *access.Reviewer // nil unless access is delegated
+	clients, scrapers *clientLimit
+	outlet            *outlet
+	metrics           *processMetrics
 }
 
 // Listen checks options and opens the port. config is the identity that the
@@ -89,11 +90,12 @@ func newServer(config *rest.Config, options Options) (*Server, error) {
 	s := &Server{
 		options: options, log: options.Logger, metrics: newProcessMetrics(),
 		factory: informerfactory.New(client, informerfactory.Options{Logger: options.Logger}),
-		clients: clientLimit{max: options.MaxClients, maxPerUser: options.MaxClientsPerUser, byUser: map[string]int{}},
+		clients: newClientLimit(options.MaxClients, options.MaxClientsPerUser), scrapers: newClientLimit(maxScrapes, maxScrapesPerUser),
 	}
+	s.outlet = &outlet{stallTimeout: options.StallTimeout, onCut: s.metrics.cut.Inc}
 	s.feeds = feed.NewPool(feed.Options{
 		Factory: s.factory, Finder: finder, Scope: options.Scope, Logger: options.Logger,
-		MaxBacklog: options.MaxBacklog, IdleTimeout: options.IdleTimeout,
+		Discreet: options.DelegateAccess, MaxBacklog: options.MaxBacklog, IdleTimeout: options.IdleTimeout,
 	})
 	if options.CertFile != "" {
 		if s.tls, err = newTLSConfig(options.CertFile, options.KeyFile, s.log); err != nil {
@@ -137,7 +139,10 @@ func (s *Server) Run(ctx context.Context) error {
 	errorLog, _ := zap.NewStdLogAt(s.log, zap.WarnLevel) // fails only for an unknown level
 	server := &http.Server{
 		Handler: s.routes(), TLSConfig: s.tls, ErrorLog: errorLog,
-		BaseContext:    func(net.Listener) context.Context { return requests },
+		BaseContext: func(net.Listener) context.Context { return requests },
+		ConnContext: withConnection,
+		// A stream's own deadline cannot end a write to a connection that is full.
+		HTTP2:          &http.HTTP2Config{WriteByteTimeout: s.options.StallTimeout},
 		MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTimeout, IdleTimeout: keepAlive,
 	}
 	failed := make(chan error, 1)

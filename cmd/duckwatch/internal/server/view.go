@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -56,7 +57,10 @@ func (v *view) open(ctx context.Context, summary feed.Summary) error {
 }
 
 // review decides which kinds the caller may know of.
-func (v *view) review(ctx context.Context, coverage *follow.Coverage) error {
+func (v *view) review(ctx context.Context, coverage *feed.Coverage) error {
+	if v.grants == nil {
+		return nil
+	}
 	var places []access.Place
 	if len(coverage.Kinds) == 0 {
 		places = append(places, everything)
@@ -132,10 +136,12 @@ func (v *view) reaches(kind *kinds.Kind, namespace string) bool {
 }
 
 // kinds returns those that the query asks for and the caller may know of.
-func (v *view) kinds(coverage *follow.Coverage) []follow.KindSync {
-	return slices.DeleteFunc(slices.Clone(coverage.Kinds), func(k follow.KindSync) bool {
-		return !v.selects(&k.Kind) || !v.grants.Anywhere(k.Resource)
-	})
+func (v *view) kinds(coverage *feed.Coverage) []follow.KindSync {
+	return slices.DeleteFunc(slices.Clone(coverage.Kinds), func(k follow.KindSync) bool { return !v.knows(&k.Kind) })
+}
+
+func (v *view) knows(kind *kinds.Kind) bool {
+	return v.selects(kind) && v.grants.Anywhere(kind.Resource)
 }
 
 // counts returns the objects of each resource and state that the caller may see.
@@ -157,7 +163,7 @@ func (v *view) counts(summary feed.Summary) map[schema.GroupVersionResource]map[
 
 // check refuses a request whose empty answer would mislead. A kind that the
 // caller may not see gets the same answer as one that does not exist.
-func (v *view) check(coverage *follow.Coverage) error {
+func (v *view) check(coverage *feed.Coverage) error {
 	visible := v.kinds(coverage)
 	if len(visible) == 0 && len(v.resources) == 0 && !v.grants.Allows(everything) {
 		return v.refuse("kind", coverage)
@@ -175,9 +181,9 @@ func (v *view) check(coverage *follow.Coverage) error {
 	return nil
 }
 
-func (v *view) refuse(what string, coverage *follow.Coverage) error {
+func (v *view) refuse(what string, coverage *feed.Coverage) error {
 	switch {
-	case len(coverage.Kinds) == 0 && slices.ContainsFunc(coverage.Gaps, func(err error) bool { return !isPolicy(err) }):
+	case len(coverage.Kinds) == 0 && slices.ContainsFunc(coverage.Gaps, func(err error) bool { return !errors.Is(err, feed.ErrSecrets) }):
 		return unavailable(v.completeness(coverage))
 	case v.grants == nil && len(v.namespaces) > 0:
 		return failure(http.StatusNotFound, metav1.StatusReasonNotFound, "%s has no namespaced %s", v.duck, what)

@@ -1,10 +1,11 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/http"
-	"reflect"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -17,13 +18,6 @@ import (
 	"github.com/duckwatch/duckwatch/duck"
 )
 
-const (
-	// heartbeat is the time between bookmarks, by which each side notices a dead connection.
-	heartbeat = 30 * time.Second
-	// batchSize bounds the records that a client holds on to while it is stuck in a write.
-	batchSize = 128
-)
-
 // errClientGone ends a stream that there is no way to write to.
 var errClientGone = errors.New("the client has gone or stopped reading")
 
@@ -33,18 +27,26 @@ type stream struct {
 	body         *body
 	subscription *feed.Subscription
 	batch        [batchSize]feed.Change
-	// told is what the last bookmark said. It is nil until the first.
-	told *completeness
+	heartbeat    time.Duration
+	beat         *time.Ticker
+	// told is the completeness that the last bookmark gave. It is nil until the first.
+	told [][]byte
 }
 
-func (s *Server) watch(ctx context.Context, w http.ResponseWriter, v *view, f *feed.Feed) error {
+func (s *Server) watch(w http.ResponseWriter, r *http.Request, v *view, f *feed.Feed) error {
+	ctx := r.Context()
 	subscription, summary := f.Subscribe()
 	defer subscription.Close()
 	if err := v.enter(ctx, summary); err != nil {
 		return err
 	}
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
-	st := &stream{view: v, body: newBody(w, http.StatusOK), subscription: subscription}
+	st := &stream{view: v, subscription: subscription, heartbeat: s.options.Heartbeat, beat: time.NewTicker(s.options.Heartbeat)}
+	defer st.beat.Stop()
+	// Go's client asks for gzip unbidden, and compressing each object again for
+	// each program would cost more than all else. Rows are for browsers.
+	st.body = s.outlet.begin(w, r, head{code: http.StatusOK, neverGzip: !v.rows})
+	defer st.body.end()
 	err := st.run(ctx, s.options.RecheckInterval)
 	if err == nil || errors.Is(err, errClientGone) || errors.Is(context.Cause(ctx), context.Canceled) {
 		return nil
@@ -55,8 +57,7 @@ func (s *Server) watch(ctx context.Context, w http.ResponseWriter, v *view, f *f
 	if ctx.Err() == nil {
 		s.log.Info("Ending a stream", zap.Stringer("duck", v.duck), zap.String("cause", status.Message))
 	}
-	st.body.writeJSON(watchline.Error(status))
-	_ = st.body.flush() // there is no other way to tell it
+	st.body.add(line(watchline.Error(status)))
 	return nil
 }
 
@@ -69,7 +70,6 @@ func (st *stream) run(ctx context.Context, recheckInterval time.Duration) error 
 	if st.timeout > 0 {
 		timeout = time.After(st.timeout)
 	}
-	beat := time.Tick(heartbeat)
 	for {
 		var err error
 		select {
@@ -83,9 +83,9 @@ func (st *stream) run(ctx context.Context, recheckInterval time.Duration) error 
 			}
 		case <-recheck:
 			err = st.grants.Recheck(ctx)
-		case <-beat:
+		case <-st.beat.C:
 			if st.told != nil {
-				st.writeBookmark(*st.told, false)
+				st.writeBookmark(false)
 			}
 		case <-timeout:
 			if st.told != nil {
@@ -130,8 +130,9 @@ func (st *stream) forward(ctx context.Context) error {
 		if err := st.review(ctx, change.Coverage); err != nil {
 			return err
 		}
-		if now := st.completeness(change.Coverage); change.EndOfState || !reflect.DeepEqual(&now, st.told) {
-			st.writeBookmark(now, change.EndOfState)
+		if now := st.completeness(change.Coverage).members(); !slices.EqualFunc(now, st.told, bytes.Equal) {
+			st.told = now
+			st.writeBookmark(change.EndOfState)
 		}
 	}
 	return nil
@@ -170,6 +171,15 @@ func (st *stream) writeChange(change feed.Change) {
 	}
 }
 
+// The parts of a line that are not its object.
+var (
+	lineStarts = map[watch.EventType][]byte{
+		watch.Added: []byte(`{"type":"ADDED","object":`), watch.Modified: []byte(`{"type":"MODIFIED","object":`),
+		watch.Deleted: []byte(`{"type":"DELETED","object":`), watch.Error: []byte(`{"type":"ERROR","object":`),
+	}
+	lineEnd = []byte("}\n")
+)
+
 // writeEvent gives the line that watchline.For does, around bytes that all clients share.
 func (st *stream) writeEvent(eventType watch.EventType, r *feed.Record) {
 	object := r.Item()
@@ -181,24 +191,22 @@ func (st *stream) writeEvent(eventType watch.EventType, r *feed.Record) {
 	case r.Verdict == duck.Malformed:
 		eventType = watch.Error
 	}
-	st.body.writeString(`{"type":"`)
-	st.body.writeString(string(eventType))
-	st.body.writeString(`","object":`)
-	st.body.write(object)
-	st.body.writeString("}\n")
+	st.body.add(lineStarts[eventType], object, lineEnd)
 }
 
+// A bookmark is the object of a BOOKMARK, but for its completeness.
 type bookmark struct {
 	*metav1.PartialObjectMetadata
-	completeness
+	HeartbeatSeconds float64 `json:"heartbeatSeconds"`
 }
 
-func (st *stream) writeBookmark(c completeness, endOfState bool) {
-	event := watchline.InitialEventsEnd()
-	meta := event.Object.(*metav1.PartialObjectMetadata)
+func (st *stream) writeBookmark(endOfState bool) {
+	meta := watchline.InitialEventsEnd().Object.(*metav1.PartialObjectMetadata)
 	if !endOfState {
 		meta.Annotations = nil
 	}
-	event.Object, st.told = bookmark{meta, c}, &c
-	st.body.writeJSON(event)
+	st.body.add([]byte(`{"type":"BOOKMARK","object":{`), membersOf(bookmark{meta, st.heartbeat.Seconds()}), comma)
+	st.body.add(st.told...)
+	st.body.add([]byte("}"), lineEnd)
+	st.beat.Reset(st.heartbeat)
 }

@@ -27,8 +27,11 @@ type fakeServer struct {
 	token   authenticationv1.TokenReviewStatus
 	allowed map[string]bool
 	err     error
-	asked   atomic.Int32
-	last    atomic.Pointer[authorizationv1.SubjectAccessReviewSpec]
+	// evaluationError and denied go in each answer about access.
+	evaluationError string
+	denied          bool
+	asked           atomic.Int32
+	last            atomic.Pointer[authorizationv1.SubjectAccessReviewSpec]
 }
 
 const ttl = 10 * time.Second
@@ -52,6 +55,7 @@ func (s *fakeServer) reviewer(audiences ...string) *Reviewer {
 		s.asked.Add(1)
 		s.last.Store(&r.Spec)
 		r.Status.Allowed = s.allowed[r.Spec.ResourceAttributes.Namespace]
+		r.Status.EvaluationError, r.Status.Denied = s.evaluationError, s.denied
 		return s.err
 	}), audiences, ttl)
 }
@@ -127,11 +131,12 @@ func TestRecheck(t *testing.T) {
 		want   error
 		round  int
 	}{
-		"nothing changes": {func(*fakeServer, *Grants) {}, nil, 2 * refusalRounds},
-		"revoked":         {func(s *fakeServer, _ *Grants) { clear(s.allowed) }, ErrRevoked, 1},
-		"granted":         {func(s *fakeServer, _ *Grants) { s.allowed["b"] = true }, ErrChanged, refusalRounds},
-		"token expires":   {func(s *fakeServer, _ *Grants) { s.token.Authenticated = false }, ErrUnauthenticated, 1},
-		"server fails":    {func(s *fakeServer, _ *Grants) { s.err = errors.New("down") }, ErrUnavailable, 1},
+		"nothing changes":  {func(*fakeServer, *Grants) {}, nil, 2 * refusalRounds},
+		"revoked":          {func(s *fakeServer, _ *Grants) { clear(s.allowed) }, ErrRevoked, 1},
+		"granted":          {func(s *fakeServer, _ *Grants) { s.allowed["b"] = true }, ErrChanged, refusalRounds},
+		"token expires":    {func(s *fakeServer, _ *Grants) { s.token.Authenticated = false }, ErrUnauthenticated, 1},
+		"server fails":     {func(s *fakeServer, _ *Grants) { s.err = errors.New("down") }, ErrUnavailable, 1},
+		"authorizer fails": {func(s *fakeServer, _ *Grants) { s.allowed, s.evaluationError = nil, "down" }, ErrUnavailable, 1},
 		"too many namespaces pass by": {func(_ *fakeServer, g *Grants) {
 			_ = g.Recheck(context.Background())
 			for i := range maxGrowth + 1 {
@@ -168,5 +173,25 @@ func TestFailureIsNeitherAYesNorRemembered(t *testing.T) {
 	s.err = nil
 	if err := grants.Decide(t.Context(), places); err != nil || !grants.Allows(places[0]) {
 		t.Errorf("got %v, and allowed: %t", err, grants.Allows(places[0]))
+	}
+}
+
+func TestEvaluationErrorIsNoRefusal(t *testing.T) {
+	for name, test := range map[string]struct {
+		allowed, denied bool
+		want            error
+	}{
+		"no opinion":               {want: ErrUnavailable},
+		"denied for the failure":   {denied: true, want: ErrUnavailable},
+		"another authorizer's yes": {allowed: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newFakeServer("")
+			s.allowed[""], s.denied, s.evaluationError = test.allowed, test.denied, "the webhook is down"
+			grants, place := decide(t, s.reviewer()), Place{Resource: widgets}
+			if err := grants.Decide(t.Context(), []Place{place}); !errors.Is(err, test.want) || grants.Allows(place) != test.allowed {
+				t.Errorf("got %v, and allowed: %t", err, grants.Allows(place))
+			}
+		})
 	}
 }

@@ -135,7 +135,14 @@ func (c *Caller) may(ctx context.Context, spec authorizationv1.SubjectAccessRevi
 	question, _ := json.Marshal(spec) // strings cannot fail
 	allowed, err := c.reviewer.answers.get(ctx, question, func(ctx context.Context) (bool, error) {
 		review, err := c.reviewer.subjects.Create(ctx, &authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
-		return err == nil && review.Status.Allowed && !review.Status.Denied, err
+		if err != nil {
+			return false, err
+		}
+		// An authorizer that failed might have said yes. A yes from another stands.
+		if status := review.Status; !status.Allowed && status.EvaluationError != "" {
+			return false, errors.New(status.EvaluationError)
+		}
+		return review.Status.Allowed && !review.Status.Denied, nil
 	})
 	if err != nil {
 		return false, fmt.Errorf("%w: review access: %w", ErrUnavailable, err)

@@ -7,12 +7,13 @@
 package feed
 
 import (
-	"errors"
 	"maps"
-	"slices"
 	"sync"
+	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/third_party/forked/golang/btree"
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/follow"
@@ -20,59 +21,53 @@ import (
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
-// Idle is the state of a kind whose duck nobody has asked for.
-const Idle informerfactory.Phase = "idle"
+// treeDegree keeps small what a change has to copy while a client reads the state.
+const treeDegree = 16
 
-// ErrSyncing is among the Gaps of a feed until each kind has been read or has failed.
-var ErrSyncing = errors.New("the duck's kinds are being read for the first time")
-
-// A Tally counts the objects of one kind in one namespace that are in one state.
+// A Tally counts the objects of one kind in one namespace that have one state and health.
 type Tally struct {
 	Kind      *kinds.Kind
 	Namespace string
 	State     duck.State
+	Health    duck.Health
 }
 
 // A Summary is a feed at one moment, without its records.
 type Summary struct {
-	*follow.Coverage
+	*Coverage
 	Counts map[Tally]int
 	// Survey is the latest look at the server's kinds, or nil.
 	Survey *kinds.Survey
-	// Subscribers counts the open subscriptions, and Encoded the records made so far.
+	// Subscribers counts the open streams, and Encoded the records made so far.
 	Subscribers int
 	Encoded     uint64
 }
-
-type key struct {
-	kind            *kinds.Kind
-	namespace, name string
-}
-
-func (r *Record) key() key { return key{r.Kind, r.Namespace, r.Name} }
 
 // A Feed holds the current records of one duck. It is safe for concurrent use.
 type Feed struct {
 	duck *duck.Definition
 
-	mu       sync.Mutex
-	records  store
-	counts   map[Tally]int
-	size     int64 // of records
-	encoded  uint64
-	kinds    map[kinds.Kind]*kinds.Kind // one copy of each, for its records to share
-	settled  bool
-	coverage *follow.Coverage
-	survey   *kinds.Survey
-	log      changeLog
+	mu        sync.Mutex
+	records   *btree.BTree[*Record]
+	unhealthy sets.Set[*Record]
+	counts    map[Tally]int
+	size      int64 // of records
+	encoded   uint64
+	kinds     map[kinds.Kind]*kinds.Kind // one copy of each, for its records to share
+	settled   bool
+	coverage  *Coverage
+	news      gatherer
+	survey    *kinds.Survey
+	log       changeLog
+	kept      []keptListing // oldest first
 }
 
-func newFeed(d *duck.Definition, maxBacklog int64) *Feed {
+func newFeed(d *duck.Definition, options Options) *Feed {
 	return &Feed{
-		duck: d, records: store{index: map[key]int{}}, counts: map[Tally]int{},
+		duck: d, records: btree.New(treeDegree, isBefore), unhealthy: sets.New[*Record](), counts: map[Tally]int{},
 		kinds:    map[kinds.Kind]*kinds.Kind{},
-		coverage: &follow.Coverage{Gaps: []error{ErrSyncing}},
-		log:      changeLog{maxBacklog: maxBacklog, readers: map[*Subscription]struct{}{}},
+		coverage: newCoverage(follow.Coverage{Gaps: []error{ErrSyncing}}, options.Discreet),
+		log:      changeLog{maxBacklog: options.MaxBacklog, readers: map[*Subscription]struct{}{}},
 	}
 }
 
@@ -83,15 +78,15 @@ func (f *Feed) Summary() Summary {
 	return f.summary()
 }
 
-// Snapshot returns the records, in no order, and the Summary of the same moment.
-func (f *Feed) Snapshot() ([]*Record, Summary) {
+// Unhealthy returns the records that are not healthy, in no order.
+func (f *Feed) Unhealthy() []*Record {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.Concat(f.records.pages...), f.summary()
+	return f.unhealthy.UnsortedList()
 }
 
 func (f *Feed) summary() Summary {
-	return Summary{Coverage: f.coverage, Counts: maps.Clone(f.counts), Survey: f.survey, Subscribers: len(f.log.readers), Encoded: f.encoded}
+	return Summary{Coverage: f.coverage, Counts: maps.Clone(f.counts), Survey: f.survey, Subscribers: f.log.streams, Encoded: f.encoded}
 }
 
 // identity leaves out how a kind was found, which may change while it is followed.
@@ -121,42 +116,28 @@ func (f *Feed) onEvent(e follow.Event[duck.Object]) {
 	f.encoded++
 	change := Change{New: record, Deleted: e.Type == watch.Deleted}
 	if change.Deleted {
-		change.Old = f.records.remove(record.key())
+		change.Old, _ = f.records.Delete(record)
 	} else {
-		change.Old = f.records.put(record)
+		change.Old, _ = f.records.ReplaceOrInsert(record)
 		f.count(record, 1)
 	}
-	if change.Old != nil {
+	if record.date(change.Old, time.Now()); change.Old != nil {
 		f.count(change.Old, -1)
 	}
 	f.log.append(change, f.size)
 }
 
 func (f *Feed) count(r *Record, delta int) {
-	tally := Tally{r.Kind, r.Namespace, r.State}
+	tally := Tally{r.Kind, r.Namespace, r.State, r.Health}
 	if f.counts[tally] += delta; f.counts[tally] == 0 {
 		delete(f.counts, tally)
 	}
 	f.size += int64(delta) * r.size()
-}
-
-// onCoverage logs it like any change, so that a client hears that a kind has
-// synced only after it has had that kind's objects.
-func (f *Feed) onCoverage(coverage follow.Coverage) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.settled = f.settled || coverage.Settled(); !f.settled {
-		isFirstSurvey := func(gap error) bool { return errors.Is(gap, informerfactory.ErrNotSynced) }
-		coverage.Gaps = append(slices.DeleteFunc(slices.Clone(coverage.Gaps), isFirstSurvey), ErrSyncing)
+	if delta < 0 {
+		f.unhealthy.Delete(r)
+	} else if r.Health != duck.Healthy {
+		f.unhealthy.Insert(r)
 	}
-	if len(f.kinds) > len(coverage.Kinds) {
-		clear(f.kinds)
-		for tally := range f.counts {
-			f.kinds[*tally.Kind] = tally.Kind
-		}
-	}
-	f.coverage = &coverage
-	f.log.append(Change{Coverage: f.coverage}, f.size)
 }
 
 func (f *Feed) setSurvey(survey *kinds.Survey) {

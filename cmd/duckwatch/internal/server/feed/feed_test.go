@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,7 +61,7 @@ func drain(t *testing.T, s *Subscription) []string {
 }
 
 func TestSubscriptionGetsTheStateAndThenEveryChangeInOrder(t *testing.T) {
-	f := newFeed(apis.AddressableDuck, 1<<20)
+	f := newFeed(apis.AddressableDuck, Options{MaxBacklog: 1 << 20})
 	publish(f, watch.Added, "a", 1)
 	publish(f, watch.Added, "b", 2)
 	publish(f, watch.Modified, "b", 3)
@@ -73,16 +75,16 @@ func TestSubscriptionGetsTheStateAndThenEveryChangeInOrder(t *testing.T) {
 	if diff := cmp.Diff(want, drain(t, s)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	records, summary := f.Snapshot()
-	if len(records) != 2 || len(summary.Counts) != 1 || summary.Counts[Tally{records[0].Kind, "ns", duck.StatePending}] != 2 {
+	records, summary := f.Unhealthy(), f.Summary()
+	if len(records) != 2 || len(summary.Counts) != 1 || summary.Counts[Tally{records[0].Kind, "ns", duck.StatePending, duck.Unknown}] != 2 {
 		t.Errorf("%d records with counts %v, want 2 that are pending", len(records), summary.Counts)
 	}
 }
 
 func TestSlowSubscriptionIsDroppedAndHoldsNothing(t *testing.T) {
-	for name, readFirst := range map[string]int{"before it reads": 0, "within the state": 3, "after the state": 20} {
+	for name, readFirst := range map[string]int{"at its start": 1, "within the state": 3, "after the state": 20} {
 		t.Run(name, func(t *testing.T) {
-			f := newFeed(apis.AddressableDuck, 1000)
+			f := newFeed(apis.AddressableDuck, Options{MaxBacklog: 1000})
 			for i := range 10 {
 				publish(f, watch.Added, fmt.Sprint("w", i), 1)
 			}
@@ -98,15 +100,15 @@ func TestSlowSubscriptionIsDroppedAndHoldsNothing(t *testing.T) {
 					t.Fatalf("change %d: the quick reader got %v, and the log holds %d", i, got, len(f.log.entries))
 				}
 			}
-			if _, err := slow.Read(make([]Change, 1)); !errors.Is(err, ErrBehind) || slow.snapshot != nil {
-				t.Errorf("got %v with %d records held, want ErrBehind and none", err, len(slow.snapshot))
+			if _, err := slow.Read(make([]Change, 1)); !errors.Is(err, ErrBehind) || slow.state != nil {
+				t.Errorf("got %v and the state %v, want ErrBehind and none", err, slow.state)
 			}
 		})
 	}
 }
 
 func TestWholeKindMayComeOrGoAtOnce(t *testing.T) {
-	f := newFeed(apis.AddressableDuck, 1)
+	f := newFeed(apis.AddressableDuck, Options{MaxBacklog: 1})
 	s, _ := f.Subscribe()
 	drain(t, s)
 	for _, eventType := range []watch.EventType{watch.Added, watch.Deleted} {
@@ -129,4 +131,38 @@ func TestObjectThatCannotBeEncodedIsMalformed(t *testing.T) {
 	if r := newRecord(apis.AddressableDuck, &widgets.Kind, obj); r.State != duck.StateMalformed || len(r.Item()) == 0 || len(r.Last()) == 0 {
 		t.Errorf("got %s, as %s and %s", r.State, r.Item(), r.Last())
 	}
+}
+
+func TestUnhealthyObjectsAreDated(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, start := newFeed(apis.HealthDuck, Options{}), time.Now().Unix()
+		const none = math.MinInt
+		// Each step comes ten seconds after the last, and times are seconds from the first.
+		for i, step := range []struct {
+			health                 duck.Health
+			says, since, unhealthy int64
+		}{
+			{duck.Progressing, none, 0, 0},
+			{duck.Progressing, none, 0, 0},
+			{duck.Degraded, none, 20, 0},
+			{duck.Progressing, 28, 28, 0},
+			{duck.Suspended, none, 40, 40},
+			{duck.Progressing, none, 50, 50},
+			{duck.Healthy, none, -start, -start},
+			{duck.Failed, -500, -500, -500},
+			{duck.Healthy, 75, 75, -start},
+			{duck.Terminating, 120, 120, 90},
+		} {
+			obj := &apis.Checkup{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Status: duck.Diagnosis{Health: step.health}}
+			if step.says != none {
+				obj.Status.Since = metav1.Unix(start+step.says, 0)
+			}
+			f.onEvent(follow.Event[duck.Object]{Target: widgets, Event: informerfactory.Event[duck.Object]{Type: watch.Modified, Object: obj}})
+			r, _ := f.records.Min()
+			if r.since-start != step.since || r.UnhealthySince-start != step.unhealthy || (len(f.Unhealthy()) == 0) != (step.health == duck.Healthy) {
+				t.Errorf("step %d: since %d and unhealthy since %d, want %+v", i, r.since-start, r.UnhealthySince-start, step)
+			}
+			time.Sleep(10 * time.Second)
+		}
+	})
 }

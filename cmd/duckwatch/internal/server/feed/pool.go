@@ -18,12 +18,15 @@ import (
 // surveyAge is how old a survey may be when it describes an idle duck.
 const surveyAge = 2 * time.Second
 
-// Options configures a Pool. Each field but Scope is required.
+// Options configures a Pool. Each field but Scope and Discreet is required.
 type Options struct {
 	Factory *informerfactory.Factory
 	Finder  *kinds.Finder
 	Scope   Scope
 	Logger  *zap.Logger
+	// Discreet keeps the text of errors from clients. It can name the service's
+	// account, the API server and other namespaces.
+	Discreet bool
 	// MaxBacklog is how many bytes of changes a subscription may be behind,
 	// beyond the size of the feed's state at its largest.
 	MaxBacklog int64
@@ -113,7 +116,7 @@ func (p *Pool) release(d *duck.Definition, r *run) {
 
 func (p *Pool) start(d *duck.Definition) *run {
 	ctx, stop := context.WithCancel(p.ctx)
-	r := &run{feed: newFeed(d, p.options.MaxBacklog), started: time.Now(), settled: make(chan struct{}), stop: stop}
+	r := &run{feed: newFeed(d, p.options), started: time.Now(), settled: make(chan struct{}), stop: stop}
 	if ctx.Err() == nil {
 		p.running.Go(func() { p.follow(ctx, r) })
 	}
@@ -148,15 +151,14 @@ func (p *Pool) follow(ctx context.Context, r *run) {
 	<-ctx.Done()
 }
 
-// Running returns the Summary of the duck's feed, if there is one.
-func (p *Pool) Running(d *duck.Definition) (Summary, bool) {
+// Running returns the duck's Feed, or nil. It does not keep it running.
+func (p *Pool) Running(d *duck.Definition) *Feed {
 	p.mu.Lock()
-	r := p.feeds[d]
-	p.mu.Unlock()
-	if r == nil {
-		return Summary{}, false
+	defer p.mu.Unlock()
+	if r := p.feeds[d]; r != nil {
+		return r.feed
 	}
-	return r.feed.Summary(), true
+	return nil
 }
 
 // Preview describes ducks without starting them. One that is not running has
@@ -167,10 +169,13 @@ func (p *Pool) Preview(ctx context.Context, ducks ...*duck.Definition) []Summary
 	})
 	summaries := make([]Summary, len(ducks))
 	for i, d := range ducks {
-		summary, running := p.Running(d)
-		if !running || (len(summary.Kinds) == 0 && slices.Contains(summary.Gaps, ErrSyncing)) {
+		var summary Summary
+		if f := p.Running(d); f != nil {
+			summary = f.Summary()
+		}
+		if summary.Coverage == nil || (len(summary.Kinds) == 0 && slices.Contains(summary.Gaps, ErrSyncing)) {
 			found, err := survey()
-			summary = Summary{Coverage: &follow.Coverage{Gaps: []error{err}}}
+			summary = Summary{Coverage: newCoverage(follow.Coverage{Gaps: []error{err}}, p.options.Discreet)}
 			if err == nil {
 				summary = p.idle(d, found)
 			}
@@ -182,9 +187,9 @@ func (p *Pool) Preview(ctx context.Context, ducks ...*duck.Definition) []Summary
 
 func (p *Pool) idle(d *duck.Definition, survey *kinds.Survey) Summary {
 	selection := p.options.Scope.narrow(survey.KindsOf(d))
-	coverage := &follow.Coverage{Gaps: selection.Gaps}
+	coverage := follow.Coverage{Gaps: selection.Gaps}
 	for _, target := range selection.Targets {
 		coverage.Kinds = append(coverage.Kinds, follow.KindSync{Target: target, Sync: informerfactory.Sync{Phase: Idle}})
 	}
-	return Summary{Coverage: coverage, Survey: survey}
+	return Summary{Coverage: newCoverage(coverage, p.options.Discreet), Survey: survey}
 }

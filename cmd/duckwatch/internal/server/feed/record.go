@@ -3,6 +3,7 @@ package feed
 import (
 	"bytes"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,7 +21,13 @@ type Record struct {
 	Labels          map[string]string
 	Verdict         duck.Verdict
 	State           duck.State
+	Health          duck.Health
+	Reason          string
+	// UnhealthySince is when it last ceased to be healthy or suspended, or was
+	// suspended, in Unix time. It is zero for one that is healthy.
+	UnhealthySince int64
 
+	since      int64 // when it got its Health, in Unix time, or zero
 	duck       *duck.Definition
 	object     duck.Object
 	item, last []byte
@@ -37,13 +44,34 @@ func newRecord(d *duck.Definition, kind *kinds.Kind, obj duck.Object) *Record {
 	judgement := d.Judge(obj)
 	r := &Record{
 		Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName(), Labels: obj.GetLabels(),
-		Verdict: judgement.Verdict, State: judgement.State,
+		Verdict: judgement.Verdict, State: judgement.State, Health: judgement.Health, Reason: judgement.Reason,
 		duck: d, object: obj, item: item, last: item,
+	}
+	if !judgement.Since.IsZero() {
+		r.since = judgement.Since.Unix()
 	}
 	if duck.IsStandIn(obj) {
 		r.last, _ = encode(duck.Metadata(obj)) // it was decoded from JSON
 	}
 	return r
+}
+
+// date completes a new Record from the one that it replaces, if any. Where an
+// unhealthy object does not say since when, that is when it was first seen so.
+func (r *Record) date(old *Record, now time.Time) {
+	if r.Health == duck.Healthy {
+		return
+	}
+	if r.since <= 0 {
+		if r.since = now.Unix(); old != nil && old.Health == r.Health {
+			r.since = old.since
+		}
+	}
+	r.UnhealthySince = min(r.since, now.Unix()) // a deletion is dated by the end of its grace
+	// An object that flaps, as in a crash loop, has been unhealthy throughout.
+	if old != nil && old.Health != duck.Healthy && (old.Health == duck.Suspended) == (r.Health == duck.Suspended) {
+		r.UnhealthySince = min(r.UnhealthySince, old.UnhealthySince)
+	}
 }
 
 // encode returns JSON without a newline, and without room to spare.
@@ -60,12 +88,13 @@ func (r *Record) Last() []byte { return r.last }
 
 // A Row is an object as a table shows it.
 type Row struct {
-	UID       types.UID   `json:"uid"`
-	Resource  string      `json:"resource"`
-	Kind      string      `json:"kind"`
-	Namespace string      `json:"namespace,omitempty"`
-	Name      string      `json:"name"`
-	Created   metav1.Time `json:"created"`
+	UID       types.UID         `json:"uid"`
+	Resource  string            `json:"resource"`
+	Kind      string            `json:"kind"`
+	Namespace string            `json:"namespace,omitempty"`
+	Name      string            `json:"name"`
+	Created   metav1.Time       `json:"created"`
+	Labels    map[string]string `json:"labels,omitempty"`
 	duck.Judgement
 	// Cells has a value for each of the duck's columns.
 	Cells []string `json:"cells"`
@@ -78,7 +107,10 @@ func (r *Record) Row() []byte {
 	r.rowOnce.Do(func() {
 		row := Row{
 			UID: r.object.GetUID(), Resource: r.Kind.String(), Kind: r.Kind.Kind, Namespace: r.Namespace, Name: r.Name,
-			Created: r.object.GetCreationTimestamp(), Judgement: r.duck.Judge(r.object), Cells: r.duck.Cells(r.object),
+			Created: r.object.GetCreationTimestamp(), Labels: r.Labels, Judgement: r.duck.Judge(r.object), Cells: r.duck.Cells(r.object),
+		}
+		if r.since > 0 {
+			row.Since = metav1.Unix(r.since, 0)
 		}
 		if status := duck.Failure(r.object); status != nil {
 			row.Causes = status.Details.Causes

@@ -4,48 +4,44 @@ package page
 
 import (
 	"crypto/sha256"
-	_ "embed" // for the parts of the page
+	"embed"
 	"encoding/base64"
-	"io"
-	"net/http"
 	"strings"
 	"sync"
 )
 
-var (
-	//go:embed page.html
-	markup string
-	//go:embed page.css
-	style string
-	//go:embed stream.js
-	streamScript string
-	//go:embed table.js
-	tableScript string
-	//go:embed app.js
-	appScript string
-)
+//go:embed page.html page.css *.js
+var parts embed.FS
 
-// assemble returns the document, and a policy that lets it run only its own
+// scripts become one module. Each uses only those before it.
+var scripts = []string{
+	"dom.js", "client.js", "view.js", "session.js", "rows.js", "columns.js", "table.js",
+	"status.js", "filters.js", "why.js", "detail.js", "login.js", "app.js",
+}
+
+// Assemble returns the document, and a policy that lets it run only its own
 // script, reach only its own server and turn no string into markup.
-var assemble = sync.OnceValues(func() (document, policy string) {
-	// A browser hashes what it has parsed, which has no CR even if a checkout does.
-	css := strings.ReplaceAll(style, "\r", "")
-	js := strings.ReplaceAll(streamScript+tableScript+appScript, "\r", "")
-	document = strings.NewReplacer("/*STYLE*/", css, "/*SCRIPT*/", js).Replace(markup)
+var Assemble = sync.OnceValues(func() (document []byte, policy string) {
+	css, js := read("page.css"), read(scripts...)
+	document = []byte(strings.NewReplacer("/*STYLE*/", css, "/*SCRIPT*/", js).Replace(read("page.html")))
 	return document, "default-src 'none'; script-src " + hash(js) + "; style-src " + hash(css) + "; connect-src 'self'; img-src data:; " +
 		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 })
 
+func read(names ...string) string {
+	var text strings.Builder
+	for _, name := range names {
+		data, err := parts.ReadFile(name)
+		if err != nil {
+			panic(err) // a mistake in this file
+		}
+		text.Write(data)
+	}
+	// A browser hashes what it has parsed, which has no CR even if a checkout does.
+	return strings.ReplaceAll(text.String(), "\r", "")
+}
+
 func hash(source string) string {
 	sum := sha256.Sum256([]byte(source))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
-}
-
-// Write answers with the page, under the given status code.
-func Write(w http.ResponseWriter, code int) {
-	document, policy := assemble()
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Security-Policy", policy)
-	w.WriteHeader(code)
-	_, _ = io.WriteString(w, document) // a client that has gone needs no answer
 }

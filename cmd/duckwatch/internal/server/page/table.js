@@ -1,139 +1,89 @@
 // The table. Only the rows in view exist as elements, however many there are.
 
-const ROW_HEIGHT = 34;
 const SPARE_ROWS = 8;
-const STATES = ["ready", "not-ready", "pending", "malformed"];
-const WORST_FIRST = ["malformed", "not-ready", "pending", "ready"];
 
-const $ = (id) => document.getElementById(id);
+const table = {
+  columns: [],
+  rows: [],
+  isStale: () => false,
+  cursor: "", // the row that the arrow keys start from, which outlasts the selection
 
-// element is the only way that text reaches the page, and it makes text nodes.
-function element(tag, attributes, ...children) {
-  const node = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) {
-    if (value !== undefined) node.setAttribute(name, value);
-  }
-  node.append(...children.map((child) => (typeof child === "string" ? visible(child) : child)));
-  return node;
-}
+  rowHeight: () => parseFloat(getComputedStyle($("table")).getPropertyValue("--row-height")),
 
-// visible spells out the characters that would reorder the text around them.
-function visible(text) {
-  return text.replace(/\p{Bidi_Control}/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
-}
-
-// fill leaves alone what has not changed, which keeps focus and selected text.
-function fill(parent, nodes) {
-  nodes.forEach((node, i) => {
-    const old = parent.children[i];
-    if (!old) parent.append(node);
-    else if (!old.isEqualNode(node)) old.replaceWith(node);
-  });
-  while (parent.children.length > nodes.length) parent.lastElementChild.remove();
-}
-
-function age(time) {
-  const seconds = Math.max(0, (Date.now() - Date.parse(time)) / 1000);
-  if (Number.isNaN(seconds)) return time ?? "";
-  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "m"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
-  return Math.floor(seconds / size) + unit;
-}
-
-const stateName = (state) => state.replace("-", " ");
-
-function reasonOf(row) {
-  return row.state === "malformed" ? row.message : [row.reason, row.message].filter(Boolean).join(": ");
-}
-
-// Each column has a text to show and, where that would not sort well, a key.
-function columnsOf(duck) {
-  const own = duck.columns.map((column, i) => ({
-    name: column.name, wide: column.wide, style: "value", width: `minmax(70px, ${duck.columns.length > 2 ? 1.4 : 3.4}fr)`,
-    text: (row) => (column.time ? age(row.cells[i]) : row.cells[i]),
-    key: (row) => row.cells[i].replace(/^\d+$/, (digits) => digits.padStart(20, "0")),
-  }));
-  return [
-    { name: "State", style: "state", width: "104px", text: (row) => stateName(row.state), key: (row) => WORST_FIRST.indexOf(row.state) },
-    { name: "Kind", width: "minmax(80px, 1fr)", text: (row) => row.kind, hint: (row) => row.resource },
-    { name: "Namespace", width: "minmax(90px, 1fr)", text: (row) => row.namespace ?? "" },
-    { name: "Name", style: "name", width: "minmax(100px, 1.5fr)", text: (row) => row.name },
-    ...own.filter((column) => !column.wide),
-    { name: "Reason", style: "reason faint", width: "minmax(120px, 4fr)", text: reasonOf },
-    { name: "Age", style: "faint", width: "52px", text: (row) => age(row.created), key: (row) => -Date.parse(row.created) || 0 },
-  ];
-}
-
-const compare = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
-
-class Table {
-  columns = [];
-  rows = [];
-  sortBy = 0;
-  direction = 1;
-  selected = "";
-
-  // onChange is called when the order or the selection has changed.
-  constructor(onChange) {
-    this.onChange = onChange;
-    $("table").style.setProperty("--row-height", `${ROW_HEIGHT}px`);
-    $("table").addEventListener("scroll", () => this.draw());
-    new ResizeObserver(() => this.draw()).observe($("table"));
-    // A row may be replaced between press and release, which would lose a click.
-    $("rows").addEventListener("pointerdown", (event) => this.select(event.target.closest(".row")?.dataset.key ?? ""));
-    $("table").addEventListener("keydown", (event) => this.onKey(event));
-  }
-
-  setColumns(columns) {
-    Object.assign(this, { columns, sortBy: 0, direction: 1, selected: "" });
+  show(columns, order, rows, isStale) {
+    Object.assign(this, { columns, rows, isStale });
     $("table").style.setProperty("--columns", columns.map((column) => column.width).join(" "));
-    $("head").replaceChildren(...columns.map((column, i) => {
-      const button = element("button", {}, column.name);
-      button.onclick = () => {
-        this.direction = this.sortBy === i ? -this.direction : 1;
-        this.sortBy = i;
-        this.onChange();
-      };
-      return element("div", { role: "columnheader" }, button);
-    }));
-  }
-
-  setRows(rows) {
-    const { key, text } = this.columns[this.sortBy];
-    this.rows = rows.map((row) => ({ row, by: (key ?? text)(row) }))
-      .sort((a, b) => this.direction * compare(a.by, b.by) || compare(a.row.key, b.row.key))
-      .map(({ row }) => row);
-    [...$("head").children].forEach((cell, i) => {
-      cell.ariaSort = i !== this.sortBy ? null : this.direction > 0 ? "ascending" : "descending";
-    });
+    $("table").style.setProperty("--rows", rows.length);
     $("table").ariaRowCount = rows.length + 1;
-    $("extent").style.height = `${rows.length * ROW_HEIGHT}px`;
+    fill($("head"), columns.map((column) => {
+      const direction = column === order.column ? order.direction : 0;
+      return element("div", { role: "columnheader", class: column.style, "aria-sort": ["descending", undefined, "ascending"][direction + 1] },
+        element("button", choice({ sort: direction > 0 ? `-${column.id}` : column.id }), column.name));
+    }));
     this.draw();
-  }
+  },
 
   draw() {
-    const first = Math.max(0, Math.floor($("table").scrollTop / ROW_HEIGHT) - SPARE_ROWS);
-    const count = Math.ceil($("table").clientHeight / ROW_HEIGHT) + 2 * SPARE_ROWS;
-    $("rows").style.transform = `translateY(${first * ROW_HEIGHT}px)`;
+    const height = this.rowHeight();
+    const first = Math.max(0, Math.floor($("table").scrollTop / height) - SPARE_ROWS);
+    const count = Math.ceil($("table").clientHeight / height) + 2 * SPARE_ROWS;
+    $("rows").style.transform = `translateY(${first * height}px)`;
     fill($("rows"), this.rows.slice(first, first + count).map((row, i) => element("div", {
-      class: "row", role: "row", "aria-rowindex": first + i + 2, "data-key": row.key, "data-state": row.state,
-      "aria-current": row.key === this.selected ? "true" : undefined,
-    }, ...this.columns.map(({ style, text, hint = text }) => element("div", { role: "cell", class: style, title: visible(hint(row)) }, text(row))))));
-  }
+      class: joined(" ", "row", this.isStale(row) && "stale", row.key === this.cursor && "cursor"), role: "row",
+      "aria-rowindex": first + i + 2, "data-tone": gradeOf(row), "aria-current": row.key === view.get("selected") ? "true" : undefined,
+    }, this.columns.map(({ style, content, hint }) => element("div", { role: "cell", class: style, title: hint(row) }, content(row))))));
+  },
 
-  select(key) {
-    this.selected = key;
-    this.onChange();
-  }
+  // inView returns the indexes of the first and last rows that can be seen whole.
+  inView() {
+    const [{ scrollTop, clientHeight }, height] = [$("table"), this.rowHeight()];
+    return [Math.ceil(scrollTop / height), Math.floor((scrollTop + clientHeight - $("head").offsetHeight) / height) - 1];
+  },
 
+  select(row) {
+    this.cursor = row.key;
+    view.amend({ selected: row.key });
+    this.reveal(row.key);
+  },
+
+  reveal(key) {
+    const [i, height] = [this.rows.findIndex((row) => row.key === key), this.rowHeight()];
+    if (i < 0) return;
+    this.cursor = key;
+    const least = (i + 1) * height + $("head").offsetHeight - $("table").clientHeight;
+    $("table").scrollTop = Math.min(i * height, Math.max($("table").scrollTop, least));
+  },
+
+  deselect() {
+    view.amend({ selected: "" });
+    $("table").focus();
+  },
+
+  // onKey starts from the top of what is in view, if the cursor is not.
   onKey(event) {
-    if (event.key === "Escape") this.select("");
-    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    const i = step && this.rows.findIndex((row) => row.key === this.selected) + step;
-    if (!step || !this.rows[i]) return;
+    if (event.target !== $("table")) return;
+    const [first, last] = this.inView();
+    const pages = { PageDown: 1, PageUp: -1 }[event.key];
+    const step = { ArrowDown: 1, ArrowUp: -1, Enter: 0 }[event.key];
+    if (pages) {
+      // The browser's own scrolling is animated, so the next key would find it half-way.
+      $("table").scrollTop = (first + pages * Math.max(1, last - first)) * this.rowHeight();
+    } else if (step !== undefined) {
+      const at = this.rows.findIndex((row) => row.key === this.cursor);
+      const row = this.rows[at >= first && at <= last ? at + step : first];
+      if (row) this.select(row);
+    } else {
+      return;
+    }
     event.preventDefault();
-    this.select(this.rows[i].key);
-    const top = i * ROW_HEIGHT;
-    $("table").scrollTop = Math.min(top, Math.max($("table").scrollTop, top + 2 * ROW_HEIGHT - $("table").clientHeight));
-  }
-}
+  },
+};
+
+$("table").addEventListener("scroll", () => table.draw());
+$("table").addEventListener("keydown", (event) => table.onKey(event));
+new ResizeObserver(() => table.draw()).observe($("table"));
+$("rows").addEventListener("click", (event) => {
+  const row = table.rows[event.target.closest(".row")?.ariaRowIndex - 2];
+  if (row) table.select(row);
+});
 

@@ -1,0 +1,118 @@
+package feed
+
+import (
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/duckwatch/duckwatch/kinds"
+)
+
+// A feed keeps a moment for the later pages of a list for so long, and so many of them.
+const (
+	keepTime = 5 * time.Minute
+	maxKept  = 64
+)
+
+// A Position is a place in the order of records. It means the same to every replica.
+type Position struct {
+	Resource        schema.GroupVersionResource
+	Namespace, Name string
+}
+
+// Position returns the place of the Record.
+func (r *Record) Position() Position { return Position{r.Kind.Resource, r.Namespace, r.Name} }
+
+// pivot returns a Record that is good only for searching.
+func (p Position) pivot() *Record {
+	return &Record{Kind: &kinds.Kind{Resource: p.Resource}, Namespace: p.Namespace, Name: p.Name}
+}
+
+// Compare orders records by group, resource, namespace and name. It takes the
+// version last, so that a Position outlasts a kind's move to another.
+func Compare(a, b *Record) int {
+	x, y := &a.Kind.Resource, &b.Kind.Resource
+	switch {
+	case a.Kind != b.Kind && x.GroupResource() != y.GroupResource():
+		return kinds.Compare(*a.Kind, *b.Kind)
+	case a.Namespace != b.Namespace:
+		return strings.Compare(a.Namespace, b.Namespace)
+	case a.Name != b.Name:
+		return strings.Compare(a.Name, b.Name)
+	}
+	return strings.Compare(x.Version, y.Version)
+}
+
+func isBefore(a, b *Record) bool { return Compare(a, b) < 0 }
+
+// A Listing is a Subscription that ends with EndOfState. Like any other, it is
+// dropped once too much has changed since its moment.
+type Listing struct {
+	*Subscription
+	Summary Summary
+	// Moment names the moment that it is of, for [Feed.List].
+	Moment string
+}
+
+// List returns a Listing of the records that follow a Position. It is of the
+// named moment if that has been kept and is still there, and else of the present.
+func (f *Feed) List(moment string, after Position) *Listing {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var l *Listing
+	if i := f.indexOfKept(moment); i >= 0 && f.kept[i].err == nil {
+		l = f.kept[i].clone()
+	} else {
+		l = &Listing{Subscription: f.subscribe(false), Summary: f.summary(), Moment: rand.Text()}
+	}
+	l.after = after.pivot()
+	return l
+}
+
+// clone returns a Listing of the same moment, from its start.
+func (l *Listing) clone() *Listing {
+	s := &Subscription{feed: l.feed, state: l.state, coverage: l.coverage, offset: l.offset}
+	l.feed.log.readers[s] = struct{}{}
+	return &Listing{Subscription: s, Summary: l.Summary, Moment: l.Moment}
+}
+
+// Keep holds on to the moment, so that a later Listing can be of it too.
+func (l *Listing) Keep() {
+	f, moment := l.feed, l.Moment
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if l.err != nil || f.indexOfKept(moment) >= 0 {
+		return
+	}
+	if len(f.kept) == maxKept {
+		f.forget(0)
+	}
+	f.kept = append(f.kept, keptListing{l.clone(), time.AfterFunc(keepTime, func() { f.Forget(moment) })})
+}
+
+type keptListing struct {
+	*Listing
+	expiry *time.Timer
+}
+
+// Forget undoes [Listing.Keep].
+func (f *Feed) Forget(moment string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if i := f.indexOfKept(moment); i >= 0 {
+		f.forget(i)
+	}
+}
+
+func (f *Feed) forget(i int) {
+	f.kept[i].expiry.Stop()
+	f.kept[i].drop(errClosed)
+	f.kept = slices.Delete(f.kept, i, i+1)
+}
+
+func (f *Feed) indexOfKept(moment string) int {
+	return slices.IndexFunc(f.kept, func(k keptListing) bool { return k.Moment == moment })
+}

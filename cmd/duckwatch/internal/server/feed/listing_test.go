@@ -1,0 +1,115 @@
+package feed
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/duckwatch/duckwatch/apis"
+)
+
+// readAll gives the name and version of each record that is left.
+func readAll(t *testing.T, l *Listing) (got []string) {
+	t.Helper()
+	defer l.Close()
+	for {
+		changes, err := l.Read(make([]Change, 7))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, c := range changes {
+			if c.EndOfState {
+				return got
+			}
+			got = append(got, c.New.Name+" "+c.New.object.GetResourceVersion())
+		}
+	}
+}
+
+func TestListingsOutlastChanges(t *testing.T) {
+	f, model, random := newFeed(apis.AddressableDuck, Options{MaxBacklog: 1 << 30}), map[string]string{}, rand.New(rand.NewPCG(1, 2))
+	moments := map[*Listing][]string{}
+	// The feed grows, and shrinks down to nothing.
+	for _, putsInTen := range []int{9, 1, 7, 0, 5} {
+		for step := range 2000 {
+			name := fmt.Sprintf("w%03d", random.IntN(200))
+			if random.IntN(10) < putsInTen {
+				publish(f, watch.Modified, name, step)
+				model[name] = fmt.Sprint(name, " ", step)
+			} else {
+				publish(f, watch.Deleted, name, step)
+				delete(model, name)
+			}
+			if step%97 == 0 {
+				moments[f.List("", Position{})] = slices.Sorted(maps.Values(model))
+			}
+		}
+	}
+	if len(f.log.entries) > 0 {
+		t.Errorf("the log holds %d changes, which no listing reads", len(f.log.entries))
+	}
+	for l, want := range moments {
+		if diff := cmp.Diff(want, readAll(t, l)); diff != "" {
+			t.Fatalf("a listing has changed since its moment (-want +got):\n%s", diff)
+		}
+	}
+}
+
+func TestKeptMoment(t *testing.T) {
+	for name, test := range map[string]struct {
+		meanwhile func(f *Feed, moment string)
+		want      string
+	}{
+		"is there for the next page": {func(*Feed, string) {}, "b 1"},
+		"expires":                    {func(*Feed, string) { time.Sleep(keepTime + time.Second) }, "b 2"},
+		"is forgotten":               {(*Feed).Forget, "b 2"},
+		"falls behind": {func(f *Feed, _ string) {
+			for range 100 {
+				publish(f, watch.Modified, "a", 3)
+			}
+		}, "b 2"},
+		"gives way to newer ones": {func(f *Feed, _ string) {
+			for range maxKept {
+				f.List("", Position{}).Keep()
+			}
+		}, "b 2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := newFeed(apis.AddressableDuck, Options{MaxBacklog: 1000})
+				publish(f, watch.Added, "a", 1)
+				publish(f, watch.Added, "b", 1)
+				first := f.List("", Position{})
+				first.Keep()
+				first.Close()
+				publish(f, watch.Modified, "b", 2)
+				test.meanwhile(f, first.Moment)
+
+				next := f.List(first.Moment, Position{Namespace: "ns", Name: "a"})
+				if got := readAll(t, next); !slices.Equal(got, []string{test.want}) || (next.Moment == first.Moment) != (test.want == "b 1") {
+					t.Errorf("got %q, want %q; of the same moment: %t", got, test.want, next.Moment == first.Moment)
+				}
+			})
+		})
+	}
+}
+
+func TestSlowListingIsDroppedAndHoldsNothing(t *testing.T) {
+	f := newFeed(apis.AddressableDuck, Options{MaxBacklog: 1000})
+	publish(f, watch.Added, "a", 1)
+	slow := f.List("", Position{})
+	for i := range 100 {
+		publish(f, watch.Modified, "a", i)
+	}
+	if _, err := slow.Read(make([]Change, 1)); !errors.Is(err, ErrBehind) || slow.state != nil || len(f.log.readers) > 0 {
+		t.Errorf("got %v and the state %v, want ErrBehind and none", err, slow.state)
+	}
+}

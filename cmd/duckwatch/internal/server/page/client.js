@@ -1,0 +1,91 @@
+// Talking to the server. EventSource is of no use here: it cannot send a token.
+
+const PATIENCE_MS = 30_000; // more than the server waits for a duck to start
+const FIRST_RETRY_MS = 500;
+const LAST_RETRY_MS = 5000;
+// A browser opens six HTTP/1 connections to a server, for all of its tabs together.
+const STREAM_SLOTS = 4;
+
+let token = "";
+
+class StatusError extends Error {
+  constructor(status) {
+    super(status.message);
+    this.code = status.code;
+    this.causes = status.details?.causes ?? [];
+  }
+
+  detail(reason) {
+    return this.causes.find((cause) => cause.reason === reason)?.message;
+  }
+}
+
+// exchange gives onText the body as it comes, until that ends or onText returns
+// true. It fails once the server has been silent for patience() milliseconds.
+async function exchange(path, signal, patience, onText) {
+  const connection = new AbortController();
+  const expectData = () => setTimeout(() => connection.abort(new Error("the service does not answer")), patience());
+  const unreachable = (error) => Promise.reject(error instanceof TypeError ? new Error("the service cannot be reached") : error);
+  let watchdog = expectData();
+  try {
+    const headers = token ? { Authorization: `Bearer ${token}` } : {};
+    const response = await fetch(path, { signal: AbortSignal.any([signal, connection.signal]), headers }).catch(unreachable);
+    if (!response.ok) {
+      throw new StatusError(await response.json().catch(() => ({ code: response.status, message: `HTTP ${response.status}` })));
+    }
+    for (const reader = response.body.pipeThrough(new TextDecoderStream()).getReader(); ; watchdog = expectData()) {
+      const { value, done } = await reader.read().catch(unreachable);
+      signal.throwIfAborted();
+      clearTimeout(watchdog);
+      if (done || onText(value)) return !done;
+    }
+  } finally {
+    clearTimeout(watchdog);
+    connection.abort();
+  }
+}
+
+async function getJSON(path, signal, patience = () => PATIENCE_MS) {
+  const parts = [];
+  await exchange(path, signal, patience, (text) => void parts.push(text));
+  return JSON.parse(parts.join(""));
+}
+
+// watch gives onEvent each event of one connection. It throws unless onEvent ends it by returning true.
+async function watch(path, signal, patience, onEvent) {
+  let rest = "";
+  const stopped = await exchange(`${path}&watch=true`, signal, patience, (text) => {
+    const lines = (rest + text).split("\n");
+    rest = lines.pop();
+    return lines.some((line) => {
+      const event = JSON.parse(line);
+      if (event.type === "ERROR") throw new StatusError(event.object);
+      return onEvent(event);
+    });
+  });
+  if (!stopped) throw new Error("the service closed the stream");
+}
+
+// withSlot tells use whether this tab may keep a connection open until use returns.
+function withSlot(use, slot = 0) {
+  if (/^h[23]/.test(performance.getEntriesByType("navigation")[0]?.nextHopProtocol)) return use(true);
+  if (!navigator.locks || slot === STREAM_SLOTS) return use(false);
+  return navigator.locks.request(`stream ${slot}`, { ifAvailable: true }, (lock) => (lock ? use(true) : withSlot(use, slot + 1)));
+}
+
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+// retry runs attempt again and again, until signal aborts.
+async function retry(signal, attempt, onError) {
+  for (let pause = FIRST_RETRY_MS; !signal.aborted; pause = Math.min(2 * pause, LAST_RETRY_MS)) {
+    const started = Date.now();
+    try {
+      await attempt();
+    } catch (error) {
+      if (!signal.aborted) await onError(error);
+    }
+    if (Date.now() - started > LAST_RETRY_MS) pause = FIRST_RETRY_MS;
+    await sleep(pause * (0.75 + Math.random() / 2));
+  }
+}
+

@@ -1,0 +1,33 @@
+// Signing in and out. The token is kept in memory only.
+
+function renderLogin() {
+  const { error, user } = session;
+  const [wasHidden, isNeeded] = [$("login").hidden, error?.code === 401];
+  $("login").hidden = !isNeeded;
+  $("main").hidden = isNeeded;
+  $("account").hidden = !user && !token;
+  $("user").title = visible(user);
+  fill($("user"), user.replace(/^system:serviceaccount:/, ""));
+  if (!isNeeded) return;
+  const audience = error.detail("Audience");
+  fill($("token-command"), `kubectl create token NAME${audience ? ` --audience ${audience}` : ""}`);
+  const refusal = audience ? `That token is not valid, or was not made for the audience ${audience}.` : "That token is not valid, or no longer is.";
+  fill($("login-error"), error.typo ?? (error.hadToken && refusal));
+  if (wasHidden) $("token").focus();
+}
+
+$("login").addEventListener("submit", (event) => {
+  event.preventDefault();
+  const typed = $("token").value.trim().replace(/^Bearer\s+/i, "");
+  $("token").value = "";
+  if (!/^[!-~]+$/.test(typed)) return update({ error: Object.assign(session.error, { typo: "A token is one word of ASCII characters." }) });
+  token = typed;
+  update({ error: null });
+  connect();
+});
+
+$("sign-out").addEventListener("click", () => {
+  disconnect();
+  connect();
+});
+
