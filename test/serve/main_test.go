@@ -78,12 +78,14 @@ func (r *rig) install(t *testing.T, opts ...fixture.Option) *fixture.Kind {
 	return fixture.Install(t, api.Config(), append(opts, fixture.Labels(r.label))...)
 }
 
-// start runs duckwatch serve with more arguments.
-func (r *rig) start(t *testing.T, args ...string) {
+// start runs duckwatch serve with more arguments, and makes it the one that the rig asks.
+func (r *rig) start(t *testing.T, args ...string) *servetest.Process {
 	t.Helper()
 	ducks := filepath.Join(t.TempDir(), "ducks.yaml")
 	must(t, os.WriteFile(ducks, fmt.Appendf(nil, rigDuck, r.label["test"]), 0o600))
-	r.Client = servetest.Start(t, r.proxy.Kubeconfig(t), append(args, "--ducks", ducks)...).Client
+	service := servetest.Start(t, r.proxy.Kubeconfig(t), append(args, "--ducks", ducks)...)
+	r.Client = service.Client
+	return service
 }
 
 // awaitDescribed waits until what /ducks says of the rig's duck holds each text.

@@ -8,7 +8,6 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"regexp"
 	"runtime"
 	"slices"
@@ -82,9 +81,7 @@ func reach(b *testing.B, objects, clients, changes int) {
 	for unit, share := range map[string]float64{"p50-ms": 0.5, "p99-ms": 0.99, "max-ms": 1} {
 		b.ReportMetric(delays[int(share*float64(len(delays)-1))].Seconds()*1000, unit)
 	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", service.PID))
-	must(b, err)
-	b.ReportMetric(numberAfter(b, `VmHWM:`, string(status))*1024/1e6, "peak-RSS-MB")
+	b.ReportMetric(service.PeakMegabytes(b), "peak-RSS-MB")
 	encoded := numberAfter(b, `duckwatch_events_encoded_total\{duck="addressable"\}`, service.Want(b, 200, "/metrics").Body)
 	b.ReportMetric(encoded/float64(objects+changes), "encodings/event")
 	b.ReportMetric(0, "ns/op")

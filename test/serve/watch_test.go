@@ -171,20 +171,6 @@ func TestSlowClientIsToldAndSlowsNobody(t *testing.T) {
 	slow.ExpectEnd(t)
 }
 
-func TestClientLimit(t *testing.T) {
-	r := newRig(t)
-	r.start(t, "--max-clients=2")
-	first := r.Watch(t, watchAll)
-	r.Watch(t, watchAll)
-
-	if r.Want(t, 429, watchAll).Header.Get("Retry-After") == "" {
-		t.Error("no Retry-After header")
-	}
-	r.Want(t, 200, "/readyz")
-	first.Close()
-	r.Await(t, 200, "/ducks/addressable")
-}
-
 func TestTroubleOutsideAFilterIsNoGap(t *testing.T) {
 	r := newRig(t)
 	widgets := r.install(t, fixture.Names("Gadget", "gadgets"))

@@ -94,7 +94,7 @@ func (c Client) Await(t testing.TB, code int, target string, texts ...string) {
 // An Object has the fields of a duck, a Status, a bookmark and a List.
 type Object struct {
 	Kind     string
-	Metadata metav1.ObjectMeta
+	Metadata Metadata
 	Code     int
 	Message  string
 	Details  metav1.StatusDetails
@@ -102,6 +102,13 @@ type Object struct {
 	Items                []Object
 	Complete, Restricted bool
 	Gaps                 []struct{ Resource, State, Message string }
+}
+
+// Metadata is that of an object or of a List.
+type Metadata struct {
+	metav1.ObjectMeta
+	Continue           string
+	RemainingItemCount *int64
 }
 
 // String gives "namespace/name", or for a Status its code and any name.

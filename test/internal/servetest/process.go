@@ -75,6 +75,18 @@ func (p *Process) Log(t testing.TB) string {
 	return string(data)
 }
 
+// PeakMegabytes returns the most memory that the process has had resident. It needs Linux.
+func (p *Process) PeakMegabytes(t testing.TB) float64 {
+	t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID))
+	Must(t, err)
+	_, rest, _ := bytes.Cut(status, []byte("VmHWM:"))
+	var kibibytes float64
+	_, err = fmt.Sscan(string(rest), &kibibytes)
+	Must(t, err)
+	return kibibytes * 1024 / 1e6
+}
+
 func tail(text string, n int) string { return text[max(0, len(text)-n):] }
 
 // Must fails the test if there is an error.

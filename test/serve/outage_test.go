@@ -1,0 +1,143 @@
+package serve
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/pem"
+	"flag"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
+	"github.com/duckwatch/duckwatch/test/internal/fixture"
+	"github.com/duckwatch/duckwatch/test/internal/servetest"
+)
+
+func TestOutageOfManyKindsIsSummedUp(t *testing.T) {
+	r := newRig(t)
+	const kinds = 12
+	for range kinds {
+		r.install(t)
+	}
+	r.start(t, "--heartbeat-interval=1h")
+	r.Await(t, 200, "/ducks/addressable", `"complete":true`)
+	stream := r.Watch(t, watchAll)
+	stream.ExpectState(t)
+
+	began, bookmarks := time.Now(), 0
+	until := func(gaps int) {
+		for {
+			if bookmarks++; bookmarks > 2*(1+int(time.Since(began).Seconds()))+1 {
+				t.Fatalf("%d bookmarks in %s", bookmarks-1, time.Since(began))
+			}
+			if event := stream.Next(t); strings.Count(event.Line, `"state":"stale"`) == gaps && event.Object.Complete == (gaps == 0) {
+				return
+			}
+		}
+	}
+	r.proxy.Refuse()
+	until(kinds)
+	r.Await(t, 200, "/ducks/addressable", `"cause":"the service cannot reach the API server"`)
+	must(t, r.proxy.Resume())
+	until(0)
+}
+
+func TestDeadConversionWebhookIsNamed(t *testing.T) {
+	r := newRig(t)
+	webhook := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+	defer webhook.Close()
+	widgets := r.install(t)
+	put(t, widgets, `name: a`, ready)
+	crds := fixture.For(t, api.Config(), apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions"))
+	crd := crds.Get(t, "", widgets.CRD().Name).Object
+	spec := crd["spec"].(map[string]any)
+	second := widgets.CRD().Spec.Versions[0]
+	second.Name, second.Storage = "v2", false
+	spec["versions"] = append(spec["versions"].([]any), second)
+	spec["conversion"] = apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter, Webhook: &apiextensionsv1.WebhookConversion{
+		ConversionReviewVersions: []string{"v1"},
+		ClientConfig: &apiextensionsv1.WebhookClientConfig{
+			URL: &webhook.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: webhook.Certificate().Raw}),
+		},
+	}}
+	crds.Put(t, crd)
+	defer func() { // or its objects could not be deleted
+		spec["conversion"] = apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.NoneConverter}
+		crds.Put(t, crd)
+	}()
+
+	r.start(t)
+	began := time.Now()
+	r.Await(t, 503, "/ducks/addressable", "conversion webhook for")
+	t.Log("the cause was given after", time.Since(began))
+	r.awaitDescribed(t, `"state":"failed"`, "its conversion webhook fails")
+}
+
+var (
+	outageKinds   = flag.Int("outage.kinds", 305, "the kinds in BenchmarkOutage")
+	outageStreams = flag.Int("outage.streams", 100, "its streams")
+)
+
+// BenchmarkOutage cuts the service off from the API server for five seconds. It
+// reports what each stream is sent until all is well again, and the service's CPU time.
+//
+//	go test ./test/serve -run '^$' -bench Outage -benchtime 1x
+func BenchmarkOutage(b *testing.B) {
+	var installing errgroup.Group
+	installing.SetLimit(32)
+	for i := range *outageKinds {
+		crd := fixture.NewKind(b, api.Config(), addressable, fixture.Group(fmt.Sprintf("g%d.outage.example.com", i))).CRD()
+		installing.Go(func() error { return api.InstallCRD(b.Context(), crd) })
+	}
+	must(b, installing.Wait())
+	proxy := faultproxy.New(b, api.Config(), faultproxy.Options{})
+	service := servetest.Start(b, proxy.Kubeconfig(b), "addressable")
+	service.Await(b, 200, "/ducks/addressable", `"complete":true`)
+	cpu := func() float64 {
+		return numberAfter(b, `\nprocess_cpu_seconds_total`, service.Want(b, 200, "/metrics").Body)
+	}
+
+	var bookmarks, size atomic.Int64
+	var reading sync.WaitGroup
+	for range *outageStreams {
+		response, err := service.Open(b.Context(), watchAll)
+		must(b, err)
+		defer response.Body.Close()
+		reading.Go(func() {
+			lines := bufio.NewReader(response.Body)
+			for hasFailed := false; ; {
+				line, err := lines.ReadBytes('\n')
+				if err != nil {
+					b.Error(err)
+					return
+				}
+				isComplete := bytes.Contains(line, []byte(`"complete":true`))
+				if hasFailed = hasFailed || !isComplete; hasFailed {
+					bookmarks.Add(1)
+					if size.Add(int64(len(line))); isComplete {
+						return
+					}
+				}
+			}
+		})
+	}
+	before, began := cpu(), time.Now()
+	proxy.Refuse()
+	time.Sleep(5 * time.Second)
+	must(b, proxy.Resume())
+	reading.Wait()
+	b.ReportMetric(time.Since(began).Seconds(), "s-until-complete")
+	b.ReportMetric(cpu()-before, "CPU-s")
+	b.ReportMetric(float64(bookmarks.Load())/float64(*outageStreams), "bookmarks/stream")
+	b.ReportMetric(float64(size.Load())/float64(*outageStreams)/1e6, "MB/stream")
+	b.ReportMetric(0, "ns/op")
+}
