@@ -46,16 +46,18 @@ func TestConnectionsPastTheCapWait(t *testing.T) {
 		_, err := bufio.NewReaderSize(c, 16).ReadString('\n')
 		return err
 	}
-	var last net.Conn
-	for range 1001 {
-		last = ask()
-		must(t, answer(last, fixture.Timeout))
+	open := make([]net.Conn, 1001)
+	for i := range open {
+		open[i] = ask()
+	}
+	for _, c := range open {
+		must(t, answer(c, fixture.Timeout))
 	}
 	waiting := ask()
 	if err := answer(waiting, time.Second); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatalf("the connection past the cap got %v, want it to wait", err)
 	}
-	last.Close()
+	open[0].Close()
 	must(t, answer(waiting, fixture.Timeout))
 }
 

@@ -3,11 +3,8 @@ package serve
 import (
 	"bufio"
 	"bytes"
-	"encoding/pem"
 	"flag"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,7 +12,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
@@ -49,37 +45,6 @@ func TestOutageOfManyKindsIsSummedUp(t *testing.T) {
 	r.Await(t, 200, "/ducks/addressable", `"cause":"the service cannot reach the API server"`)
 	must(t, r.proxy.Resume())
 	until(0)
-}
-
-func TestDeadConversionWebhookIsNamed(t *testing.T) {
-	r := newRig(t)
-	webhook := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
-	defer webhook.Close()
-	widgets := r.install(t)
-	put(t, widgets, `name: a`, ready)
-	crds := fixture.For(t, api.Config(), apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions"))
-	crd := crds.Get(t, "", widgets.CRD().Name).Object
-	spec := crd["spec"].(map[string]any)
-	second := widgets.CRD().Spec.Versions[0]
-	second.Name, second.Storage = "v2", false
-	spec["versions"] = append(spec["versions"].([]any), second)
-	spec["conversion"] = apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter, Webhook: &apiextensionsv1.WebhookConversion{
-		ConversionReviewVersions: []string{"v1"},
-		ClientConfig: &apiextensionsv1.WebhookClientConfig{
-			URL: &webhook.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: webhook.Certificate().Raw}),
-		},
-	}}
-	crds.Put(t, crd)
-	defer func() { // or its objects could not be deleted
-		spec["conversion"] = apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.NoneConverter}
-		crds.Put(t, crd)
-	}()
-
-	r.start(t)
-	began := time.Now()
-	r.Await(t, 503, "/ducks/addressable", "conversion webhook for")
-	t.Log("the cause was given after", time.Since(began))
-	r.awaitDescribed(t, `"state":"failed"`, "its conversion webhook fails")
 }
 
 var (

@@ -3,10 +3,12 @@
 package serve
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -85,7 +87,7 @@ func TestCallerSeesOnlyWhatItMay(t *testing.T) {
 			t.Error("a list of only what the caller may see is marked as restricted")
 		}
 		caller.Want(t, 403, listAll+"?namespace="+other)
-		caller.Want(t, 403, watchAll) // list is not watch
+		caller.Await(t, 403, watchAll, "but not watch")
 		caller.Await(t, 200, "/ducks", `"objects":{"malformed":0,"not-ready":0,"pending":0,"ready":1}`)
 		caller.Await(t, 200, "/metrics", `kind="Widget",state="ready"} 1`, `kind="Widget",state="malformed"} 0`)
 		for _, path := range []string{listAll, listAll + "?as=rows", "/ducks", "/metrics"} {
@@ -151,6 +153,48 @@ func TestStreamEndsWhenAccessChanges(t *testing.T) {
 	}
 }
 
+func TestStreamEndsWhenItsTokenExpires(t *testing.T) {
+	widgets := fixture.Install(t, api.Config(), addressable)
+	service := startDelegated(t, adminKubeconfig(t), "addressable")
+	service.Await(t, 200, "/readyz")
+	// A ServiceAccount's token lasts at least ten minutes, and a bootstrap token as long as it is told to.
+	const id, secret = "abcdef", "0123456789abcdef"
+	kubectl(t, "create", "clusterrole", id, "--verb", "list,watch", "--resource", widgets.GVR().GroupResource().String())
+	kubectl(t, "create", "clusterrolebinding", id, "--clusterrole", id, "--user", "system:bootstrap:"+id)
+	expireAt := func(at time.Time) {
+		fixture.For(t, api.Config(), corev1.SchemeGroupVersion.WithResource("secrets")).PutYAML(t, fmt.Sprintf(`{
+			metadata: {namespace: kube-system, name: bootstrap-token-%s}, type: bootstrap.kubernetes.io/token,
+			stringData: {token-id: %[1]s, token-secret: %q, usage-bootstrap-authentication: "true", expiration: %q}}`, id, secret, at.Format(time.RFC3339)))
+	}
+	expireAt(time.Now().Add(time.Hour))
+	caller := service.As(id + "." + secret)
+	caller.Await(t, 200, listAll)
+	stream := caller.Watch(t, watchAll)
+	stream.ExpectState(t)
+
+	expiry := time.Now().Add(2 * time.Second).Truncate(time.Second)
+	expireAt(expiry)
+	if stream.ExpectEnd(t, "ERROR 401"); time.Now().Before(expiry) {
+		t.Error("the stream ended while its token was good")
+	}
+	caller.Want(t, 401, listAll)
+}
+
+func TestFailingAuthorizerIsNoRefusal(t *testing.T) {
+	fixture.Install(t, api.Config(), addressable)
+	account := api.ServiceAccount(t)
+	service := startDelegated(t, adminKubeconfig(t))
+	caller := service.As(account.Token)
+	caller.Want(t, 403, listAll)
+	unlucky.Store(&account.User)
+	caller.Await(t, 503, listAll, "access could not be checked")
+	if !strings.Contains(service.Log(t), authorizerFailure) {
+		t.Error("the log lacks the cause")
+	}
+	unlucky.Store(nil)
+	caller.Await(t, 403, listAll)
+}
+
 func TestErrorsDoNotNameTheServicesAccountOrOtherNamespaces(t *testing.T) {
 	widgets := fixture.Install(t, api.Config(), addressable)
 	gadgets := fixture.Install(t, api.Config(), addressable, fixture.Names("Gadget", "gadgets"))
@@ -186,7 +230,7 @@ func TestAudienceAndLimitForOneUser(t *testing.T) {
 	newCaller := func() servetest.Client {
 		account := api.ServiceAccount(t)
 		account.Grant(t, "", cluster.Rule(widgets.GVR(), "list", "watch"))
-		service.As(account.Token).Want(t, 401, listAll)
+		service.As(account.Token).Await(t, 401, listAll, "--audience duckwatch")
 		request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{"duckwatch"}}}
 		request, err := api.Client().CoreV1().ServiceAccounts(account.Namespace).CreateToken(t.Context(), account.Name, request, metav1.CreateOptions{})
 		must(t, err)

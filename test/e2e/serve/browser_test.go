@@ -5,9 +5,13 @@ package serve
 import (
 	"bufio"
 	"encoding/json"
+	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,7 +21,7 @@ import (
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
 )
 
-// A browser is one tab of a headless Chromium, driven by the DevTools protocol
+// A browser is a headless Chromium, driven by the DevTools protocol
 // over a pipe: JSON messages, each ended by a zero byte.
 type browser struct {
 	commands, answers *os.File
@@ -28,6 +32,8 @@ type browser struct {
 	complaints []string
 	origin     string
 }
+
+var screenshots = flag.String("screenshots", "", "save pictures of the page in this folder; docs/images has serve.png")
 
 type params = map[string]any
 
@@ -66,13 +72,28 @@ func newBrowser(t *testing.T) *browser {
 		_ = os.RemoveAll(profile) // its helpers may still be writing there
 	})
 
+	b.newTab(t)
+	return b
+}
+
+// newTab opens a tab, to which all that follows applies.
+func (b *browser) newTab(t *testing.T) {
+	t.Helper()
+	b.session = ""
 	target := call[struct{ TargetID string }](t, b, "Target.createTarget", params{"url": "about:blank"})
 	b.session = call[struct{ SessionID string }](t, b, "Target.attachToTarget", params{"targetId": target.TargetID, "flatten": true}).SessionID
 	for _, domain := range []string{"Runtime", "Log", "Network"} {
 		b.do(t, domain+".enable", params{})
 	}
-	b.do(t, "Emulation.setDeviceMetricsOverride", params{"width": 1360, "height": 760, "deviceScaleFactor": 1, "mobile": false})
-	return b
+	b.do(t, "Security.setIgnoreCertificateErrors", params{"ignore": true}) // the test's own are self-signed
+	b.resize(t, 1280, 800)
+}
+
+// resize makes it a phone if it is narrow.
+func (b *browser) resize(t *testing.T, width, height int) {
+	t.Helper()
+	b.do(t, "Emulation.setDeviceMetricsOverride", params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 500})
+	b.do(t, "Emulation.setTouchEmulationEnabled", params{"enabled": width < 500})
 }
 
 func call[T any](t *testing.T, b *browser, method string, arguments params) T {
@@ -155,9 +176,37 @@ func (b *browser) await(t *testing.T, selector string, want ...string) {
 	})
 }
 
+// awaitText waits until the first element that matches a selector holds each text.
+func (b *browser) awaitText(t *testing.T, selector string, texts ...string) {
+	t.Helper()
+	fixture.Eventually(t, func() error {
+		got := evaluate[string](t, b, fmt.Sprintf(`document.querySelector(%q)?.textContent ?? ""`, selector))
+		if slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(got, text) }) {
+			return fmt.Errorf("%s has %q, want %q", selector, got, texts)
+		}
+		return nil
+	})
+}
+
+// awaitTrue waits until an expression is true.
+func (b *browser) awaitTrue(t *testing.T, expression string) {
+	t.Helper()
+	fixture.Eventually(t, func() error {
+		if !evaluate[bool](t, b, expression) {
+			return fmt.Errorf("it is not so that %s", expression)
+		}
+		return nil
+	})
+}
+
+func (b *browser) middleOf(t *testing.T, selector string) [2]float64 {
+	t.Helper()
+	return evaluate[[2]float64](t, b, fmt.Sprintf(`(r => [r.x + r.width / 2, r.y + r.height / 2])(document.querySelector(%q).getBoundingClientRect())`, selector))
+}
+
 func (b *browser) click(t *testing.T, selector string) {
 	t.Helper()
-	at := evaluate[[2]float64](t, b, fmt.Sprintf(`(r => [r.x + r.width / 2, r.y + r.height / 2])(document.querySelector(%q).getBoundingClientRect())`, selector))
+	at := b.middleOf(t, selector)
 	for _, action := range []string{"mousePressed", "mouseReleased"} {
 		b.do(t, "Input.dispatchMouseEvent", params{"type": action, "x": at[0], "y": at[1], "button": "left", "clickCount": 1})
 	}
@@ -166,13 +215,47 @@ func (b *browser) click(t *testing.T, selector string) {
 // enter replaces the text of a field and presses Enter.
 func (b *browser) enter(t *testing.T, selector, text string) {
 	t.Helper()
+	b.write(t, selector, text)
+	b.press(t, "Enter")
+}
+
+// write replaces the text of a field, and leaves the focus there.
+func (b *browser) write(t *testing.T, selector, text string) {
+	t.Helper()
 	b.click(t, selector)
 	b.do(t, "Input.dispatchKeyEvent", params{"type": "keyDown", "commands": []string{"selectAll", "deleteBackward"}})
 	b.do(t, "Input.insertText", params{"text": text})
-	b.do(t, "Input.dispatchKeyEvent", params{"type": "keyDown", "key": "Enter", "windowsVirtualKeyCode": 13, "text": "\r"})
 }
 
-func (b *browser) screenshot(t *testing.T, path string) {
+var keys = map[string]params{
+	"Tab": {"windowsVirtualKeyCode": 9}, "Enter": {"windowsVirtualKeyCode": 13, "text": "\r"}, "Escape": {"windowsVirtualKeyCode": 27},
+	"PageDown": {"windowsVirtualKeyCode": 34}, "ArrowDown": {"windowsVirtualKeyCode": 40},
+}
+
+func (b *browser) press(t *testing.T, names ...string) {
 	t.Helper()
-	must(t, os.WriteFile(path, call[struct{ Data []byte }](t, b, "Page.captureScreenshot", params{}).Data, 0o644))
+	for _, name := range names {
+		event := params{"type": "keyDown", "key": name}
+		maps.Copy(event, keys[name])
+		b.do(t, "Input.dispatchKeyEvent", event)
+	}
+}
+
+// touch puts a finger down in the middle of an element, moves it up by distance, and lifts it.
+func (b *browser) touch(t *testing.T, selector string, distance float64) {
+	t.Helper()
+	at := b.middleOf(t, selector)
+	b.do(t, "Input.dispatchTouchEvent", params{"type": "touchStart", "touchPoints": []params{{"x": at[0], "y": at[1]}}})
+	for moved := 20.0; moved <= distance; moved += 20 {
+		b.do(t, "Input.dispatchTouchEvent", params{"type": "touchMove", "touchPoints": []params{{"x": at[0], "y": at[1] - moved}}})
+	}
+	b.do(t, "Input.dispatchTouchEvent", params{"type": "touchEnd", "touchPoints": []params{}})
+}
+
+// screenshot saves a picture, if the test was asked to.
+func (b *browser) screenshot(t *testing.T, name string) {
+	t.Helper()
+	if *screenshots != "" {
+		must(t, os.WriteFile(filepath.Join(*screenshots, name+".png"), call[struct{ Data []byte }](t, b, "Page.captureScreenshot", params{}).Data, 0o644))
+	}
 }

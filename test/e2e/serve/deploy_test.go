@@ -83,6 +83,14 @@ func TestManifests(t *testing.T) {
 	admin.WantList(t, "/ducks/scalable?namespace="+name, name+"/"+name)
 	admin.WantList(t, "/ducks/conditions?resource=po", name+"/"+name)
 
+	// A scraper with the roles that the manifests name has no blind spot.
+	scraper := api.ServiceAccount(t)
+	for _, role := range []string{"duckwatch-metrics", "duckwatch-builtin-kinds", "duckwatch-custom-kinds"} {
+		kubectl(t, "create", "clusterrolebinding", scraper.Name+role, "--clusterrole", role, "--user", scraper.User)
+	}
+	service.As(scraper.Token).Await(t, 200, "/metrics",
+		`duckwatch_duck_complete{duck="health"} 1`, `duckwatch_duck_restricted{duck="health"} 0`, `kind="Deployment",name="duckwatch",namespace="duckwatch"`)
+
 	// A custom kind is a gap until it is granted.
 	widgets := fixture.Install(t, api.Config(), addressable)
 	admin.Await(t, 503, listAll, "the service may not list and watch it")
@@ -132,10 +140,13 @@ func wantLeastPrivilege(t *testing.T, client kubernetes.Interface) {
 	slices.Sort(got)
 	want := []string{
 		"create subjectaccessreviews", "create tokenreviews",
-		"list,watch apiservices", "list,watch customresourcedefinitions", "list,watch daemonsets,deployments,replicasets,statefulsets",
-		"list,watch jobs", "list,watch nodes,pods,replicationcontrollers",
+		"list events", "list,watch apiservices", "list,watch certificatesigningrequests", "list,watch cronjobs,jobs",
+		"list,watch customresourcedefinitions", "list,watch daemonsets,deployments,replicasets,statefulsets",
+		"list,watch flowschemas,prioritylevelconfigurations", "list,watch horizontalpodautoscalers", "list,watch ingresses,servicecidrs",
+		"list,watch namespaces,nodes,persistentvolumeclaims,persistentvolumes,pods,replicationcontrollers,resourcequotas,services",
+		"list,watch poddisruptionbudgets", "list,watch resourceclaims", "list,watch validatingadmissionpolicies", "list,watch volumeattachments",
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, slices.Compact(got)); diff != "" {
 		t.Errorf("the ServiceAccount's rules (-want +got):\n%s", diff)
 	}
 }

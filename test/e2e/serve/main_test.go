@@ -36,18 +36,22 @@ const (
 // The tests share the addressable duck of one cluster, so they run one at a time.
 func TestMain(m *testing.M) {
 	flag.Parse()
-	var err error
-	if api, err = cluster.Start(context.Background(), cluster.Options{}); err != nil {
+	authorizer, stopAuthorizer, err := startAuthorizer()
+	if err != nil {
+		log.Fatal(err)
+	}
+	if api, err = cluster.Start(context.Background(), cluster.Options{ExtraArgs: append(authorizer, "--enable-bootstrap-token-auth")}); err != nil {
 		log.Fatal(err)
 	}
 	code := m.Run()
+	stopAuthorizer()
 	if err := api.Stop(); err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(code)
 }
 
-func adminKubeconfig(t *testing.T) string {
+func adminKubeconfig(t testing.TB) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	must(t, api.WriteKubeconfig(path))
@@ -55,7 +59,7 @@ func adminKubeconfig(t *testing.T) string {
 }
 
 // newCertificate returns a folder with tls.crt and tls.key, and an HTTP/2 client that trusts them.
-func newCertificate(t *testing.T) (string, *http.Client) {
+func newCertificate(t testing.TB) (string, *http.Client) {
 	t.Helper()
 	credentials, err := serving.NewCredentials()
 	must(t, err)
@@ -67,7 +71,7 @@ func newCertificate(t *testing.T) (string, *http.Client) {
 }
 
 // startDelegated serves with TLS and delegated access, and checks streams often.
-func startDelegated(t *testing.T, kubeconfig string, args ...string) *servetest.Process {
+func startDelegated(t testing.TB, kubeconfig string, args ...string) *servetest.Process {
 	t.Helper()
 	dir, client := newCertificate(t)
 	service := servetest.Start(t, kubeconfig, append([]string{

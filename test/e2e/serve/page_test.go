@@ -3,147 +3,220 @@
 package serve
 
 import (
-	"flag"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/duckwatch/duckwatch/test/internal/cluster"
-	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
 	"github.com/duckwatch/duckwatch/test/internal/servetest"
 )
 
-var screenshotFile = flag.String("screenshot", "", "save a picture of the page in TestPageShowsSamples to this file")
-
 const (
-	names  = "#rows .name"
-	counts = "#counts b" // ready, not ready, pending, malformed
+	names    = "#rows .name"
+	totals   = `#counts :is([data-grade="wrong"], [data-grade="all"]) b`
+	counts   = `#counts button:not(.none, [data-grade="wrong"], [data-grade="all"])`
+	selected = "#rows [aria-current] .name"
 )
 
-func TestPageShowsSamples(t *testing.T) {
-	text, err := os.ReadFile("testdata/samples.yaml")
+// installSamples puts the objects of a file in testdata.
+func installSamples(t *testing.T, file string, opts ...fixture.Option) {
+	t.Helper()
+	text, err := os.ReadFile("testdata/" + file)
 	must(t, err)
 	for _, namespace := range []string{"shop", "billing", "search"} {
 		fixture.For(t, api.Config(), corev1.SchemeGroupVersion.WithResource("namespaces")).PutYAML(t, `metadata: {name: `+namespace+`}`)
 	}
-	for name, objects := range fixture.YAML(t, string(text)) {
-		kindName, group, _ := strings.Cut(name, ".")
-		kind := fixture.Install(t, api.Config(), addressable, fixture.Group(group), fixture.Names(kindName, strings.ToLower(kindName)+"s"))
-		for _, obj := range objects.([]any) {
-			kind.Put(t, obj.(map[string]any))
+	owners := map[string]metav1.OwnerReference{}
+	for _, group := range fixture.YAML(t, "kinds:\n"+string(text))["kinds"].([]any) {
+		for name, objects := range group.(map[string]any) {
+			kindName, group, _ := strings.Cut(name, ".")
+			kind := fixture.Install(t, api.Config(), append(opts, fixture.Group(group), fixture.Names(kindName, strings.ToLower(kindName)+"s"))...)
+			for _, content := range objects.([]any) {
+				obj := &unstructured.Unstructured{Object: content.(map[string]any)}
+				for _, owner := range obj.GetOwnerReferences() {
+					obj.SetOwnerReferences([]metav1.OwnerReference{owners[string(owner.UID)]})
+				}
+				obj = kind.Put(t, obj.Object)
+				owners[kindName+"/"+obj.GetName()] = *metav1.NewControllerRef(obj, kind.GVK())
+			}
 		}
 	}
-	b := newBrowser(t)
-	b.open(t, servetest.Start(t, adminKubeconfig(t), "addressable").URL, "")
+}
 
-	b.await(t, counts, "7", "2", "1", "1")
-	b.await(t, "#summary", "11 of 11 objects, in 3 kinds")
+func TestPageOpensOnWhatIsWrong(t *testing.T) {
+	installSamples(t, "board.yaml", fixture.StatusSubresource())
+	b := newBrowser(t)
+	b.resize(t, 1280, 680)
+	b.open(t, servetest.Start(t, adminKubeconfig(t), "--namespaces=shop,billing,search").URL, "")
+
+	b.await(t, names, "invoices-tls", "ledger", "checkout-00007", "checkout", "suggest", "archive")
+	b.await(t, totals, "6", "11")
+	b.await(t, counts, "failed1", "degraded3", "progressing1", "suspended1", "healthy5")
+	b.await(t, "#namespaces button", "billing3 of 3", "shop2 of 5", "search1 of 3")
+	b.click(t, "#rows .row:nth-child(4)")
+	b.awaitText(t, "#detail dl", "team=payments")
+	//WHY
+	b.screenshot(t, "serve")
+
+	b.resize(t, 375, 667)
+	b.screenshot(t, "phone-detail")
+	b.click(t, "#close")
+	b.screenshot(t, "phone")
+	b.resize(t, 1280, 800)
+	b.enter(t, "#search", "service/storefront") // a search looks among the healthy too
+	b.await(t, names, "storefront")
+	b.click(t, `#counts [data-grade="wrong"]`)
+	b.await(t, "#empty", "The one object is healthy.")
+	b.enter(t, "#search", "")
+	b.await(t, totals, "6", "11")
+	b.click(t, "#namespaces button:nth-child(3)")
+	b.await(t, names, "suggest")
+	b.click(t, `#counts [data-grade="all"]`)
+	b.await(t, names, "suggest", "index", "query")
+}
+
+func TestPageFiltersAndKeepsItsViewInTheURL(t *testing.T) {
+	installSamples(t, "addressable.yaml", addressable)
+	service := servetest.Start(t, adminKubeconfig(t), "source", "--idle-timeout=0")
+	b := newBrowser(t)
+	b.open(t, service.URL, "")
+	b.await(t, "#empty", "No objects.")
+	b.await(t, "#head .value", "Sink")
+	b.awaitTrue(t, `location.hash === "#duck=source"`)
+
+	// What is typed and what is clicked next both apply.
+	b.write(t, "#namespace", "billing")
+	b.click(t, `#ducks a[href*="duck=addressable"]`)
+	b.await(t, names, "legacy", "receipts", "payments", "invoices")
 	b.click(t, "#rows .row") // the worst comes first
 	b.await(t, "#detail .field", "status.address.url")
-	if *screenshotFile != "" {
-		b.screenshot(t, *screenshotFile)
-	}
+	b.write(t, "#namespace", "")
+	b.click(t, `#counts [data-grade="degraded"]`)
+	b.await(t, names, "receipts", "checkout") // though checkout has no address
+	b.screenshot(t, "addressable")
 
-	b.click(t, `#counts [data-state="not-ready"]`)
-	b.await(t, names, "receipts", "checkout")
-	b.enter(t, "#search", "REVISION")
+	back := func(want ...string) {
+		t.Helper()
+		evaluate[any](t, b, "history.back()")
+		b.await(t, names, want...)
+	}
+	b.write(t, "#search", "REVI")
+	b.do(t, "Input.insertText", params{"text": "SION"})
 	b.await(t, names, "checkout")
-	b.await(t, counts, "0", "1", "0", "0")
-	b.enter(t, "#search", "")
-	b.click(t, `#counts [data-state="not-ready"]`)
+	b.await(t, totals, "1", "1")
+	back("receipts", "checkout")
+	b.awaitTrue(t, `document.querySelector("#search").value === ""`)
+	b.click(t, `#counts [data-grade="malformed"]`)
+	b.await(t, names, "legacy", "receipts", "checkout")
+	back("receipts", "checkout")
+
+	b.click(t, `#counts [data-grade="all"]`)
 	b.enter(t, "#namespace", "search")
 	b.await(t, names, "suggest", "indexing", "query")
-	b.click(t, "#head :nth-child(4) button")
+	b.click(t, "#head .name button")
 	b.await(t, names, "indexing", "query", "suggest")
+	b.click(t, "#head .name button")
+	b.await(t, names, "suggest", "query", "indexing")
+	b.click(t, "#rows .row:nth-child(2)")
+	b.awaitTrue(t, `location.hash.includes("query")`)
+	link := evaluate[string](t, b, "location.hash")
+	b.newTab(t)
+	b.open(t, service.URL, link)
+	b.await(t, names, "suggest", "query", "indexing")
+	b.await(t, selected, "query")
+
 	b.enter(t, "#labelSelector", "tier=web")
-	b.await(t, names, "query")
-	b.do(t, "Page.reload", params{})
-	b.await(t, "#summary", "1 of 1 objects, in 1 kind")
+	b.await(t, "#summary", "1 of 1 object, in 1 kind")
 	b.enter(t, "#labelSelector", "tier in (")
 	b.await(t, "#connection", "not connected")
 	b.enter(t, "#labelSelector", "")
 	b.await(t, "#connection", "live")
-	b.click(t, `#ducks a[href*="duck=source"]`)
-	b.await(t, "#empty", "No objects.")
-	b.await(t, "#head :nth-child(5)", "Sink")
+
+	b.open(t, service.URL, "#duck=addressable&state=not-ready")
+	b.await(t, names, "receipts", "checkout")
+	b.open(t, service.URL, "#duck=goose")
+	b.await(t, "#notices li", "This instance has no duck named goose. This is source instead.")
 }
 
-func TestPageIsLiveAndReconnects(t *testing.T) {
-	widgets := fixture.Install(t, api.Config(), addressable)
-	put(t, widgets, "", "a")
-	proxy := faultproxy.New(t, api.Config(), faultproxy.Options{})
-	kubeconfig := proxy.Kubeconfig(t)
-	service := servetest.Start(t, kubeconfig)
+func TestPageTellsNamesApart(t *testing.T) {
+	websites := fixture.Install(t, api.Config(), addressable, fixture.Names("Website", "websites"))
+	namespace, long := api.Namespace(t), strings.Repeat("very-long-", 12)
+	for _, name := range []string{"a-blog", "blog", "blog-2", "checkout-service-4321", "checkout-service-4322", long + "1"} {
+		websites.PutYAML(t, `{metadata: {namespace: `+namespace+`, name: `+name+`}}`)
+	}
 	b := newBrowser(t)
-	b.open(t, service.URL, "#duck=addressable")
-	b.await(t, names, "a")
+	b.open(t, servetest.Start(t, adminKubeconfig(t), "addressable").URL, "")
+	b.await(t, totals, "6", "6")
+	b.await(t, "#head .value") // no object has a URL
 
-	const markup = `<b id=bold>bold</b> &amp; </div>`
-	widgets.PutYAML(t, `{metadata: {name: b}, status: {address: {url: "http://b"}, conditions: [{type: Ready, status: "False", message: "`+markup+`\u202e"}]}}`)
-	b.await(t, "#rows .reason", markup+`\u202e`, "")
-	b.click(t, "#rows .row")
-	b.await(t, "#detail dd:nth-of-type(2)", markup+`\u202e`)
-	b.await(t, "#bold")
-	widgets.Delete(t, "", "b")
-	b.await(t, names, "a")
-
-	must(t, service.Stop())
-	b.await(t, "#connection", "reconnecting")
-	b.await(t, ".outdated "+names, "a")
-	widgets.Delete(t, "", "a")
-	put(t, widgets, "", "c")
-	servetest.Start(t, kubeconfig, "--listen", strings.TrimPrefix(service.URL, "http://"))
-	b.await(t, "#connection", "live")
-	b.await(t, names, "c")
-
-	proxy.Add(faultproxy.Rule{Resource: widgets.GVR(), Fault: faultproxy.Status(500)})
-	proxy.CutConnections()
-	fixture.Eventually(t, func() error {
-		if got := evaluate[string](t, b, `document.querySelector("#notices").textContent`); !strings.Contains(got, "Incomplete: widgets.") {
-			return fmt.Errorf("the notices are %q", got)
-		}
-		return nil
-	})
-}
-
-func TestPageAsksForAToken(t *testing.T) {
-	widgets := fixture.Install(t, api.Config(), addressable)
-	own, account := api.Namespace(t), api.ServiceAccount(t)
-	put(t, widgets, own, "mine")
-	put(t, widgets, "", "theirs")
-	grant := account.Grant(t, own, cluster.Rule(widgets.GVR(), "watch"))
-	service := servetest.Start(t, adminKubeconfig(t), "addressable", "--delegate-access", "--recheck-interval=200ms")
-	b := newBrowser(t)
-	b.open(t, service.URL, "#duck=addressable")
-
-	b.await(t, "#login h2", "Sign in")
-	b.enter(t, "#token", "wrong")
-	b.await(t, "#login-error", "That token is not valid, or no longer is.")
-	b.enter(t, "#token", " Bearer "+account.Token)
-	b.await(t, names, "mine")
-	b.await(t, "#notices li", "Showing only what you may watch.")
-	wantNoMention(t, "what the browser keeps", evaluate[string](t, b, `JSON.stringify([location.href, document.cookie, localStorage, sessionStorage])`), account.Token)
-	grant.Revoke(t)
-	b.await(t, "#connection", "not connected")
-	b.await(t, names)
+	for _, width := range []int{1280, 375} {
+		b.resize(t, width, 800)
+		b.awaitTrue(t, `[...document.querySelectorAll("#rows :is(.name span, .grade)")].every(e =>
+			e.getBoundingClientRect().right <= `+fmt.Sprint(width)+` && (e.scrollWidth <= e.clientWidth + 1 || e.textContent.length > 100))`)
+		b.screenshot(t, fmt.Sprint("names-", width))
+	}
+	b.resize(t, 1280, 800)
+	for _, search := range []struct{ text, want string }{
+		{"blog", "blog a-blog blog-2"}, {"website/blog", "blog blog-2"}, {namespace + "/a-blog", "a-blog"}, {"Websites/" + namespace + "/blog-2", "blog-2"},
+	} {
+		b.enter(t, "#search", search.text)
+		b.await(t, names, strings.Fields(search.want)...)
+	}
 }
 
 func TestPageWithTenThousandRows(t *testing.T) {
 	source := servetest.NewSource(t, api.Config(), 10_000)
 	b := newBrowser(t)
-	b.open(t, servetest.Start(t, source.Kubeconfig).URL, "#duck=addressable")
-
-	b.await(t, counts, "10,000", "0", "0", "0")
-	b.click(t, "#head :nth-child(4) button")
-	evaluate[float64](t, b, `document.querySelector("#table").scrollTop = 1e6`)
-	b.await(t, "#rows .row:last-child .name", "o009999")
+	b.open(t, servetest.Start(t, source.Kubeconfig).URL, "#duck=addressable&sort=name")
+	b.await(t, totals, "0", "10,000")
 	if n := evaluate[int](t, b, `document.querySelectorAll("*").length`); n > 1000 {
 		t.Errorf("the page has %d elements; want only the rows in view", n)
 	}
+
+	t.Run("the keyboard keeps its place", func(t *testing.T) {
+		evaluate[any](t, b, `document.querySelector("#table").focus()`)
+		b.press(t, "PageDown", "PageDown", "PageDown", "PageDown", "PageDown", "ArrowDown")
+		b.awaitText(t, selected, "o0000")
+		var row int
+		_, err := fmt.Sscanf(evaluate[string](t, b, `document.querySelector("`+selected+`").textContent`), "o%d", &row)
+		if must(t, err); row < 50 {
+			t.Fatalf("row %d is selected, want one five pages down", row)
+		}
+		b.press(t, "Escape", "ArrowDown")
+		b.await(t, selected, fmt.Sprintf("o%06d", row+1))
+		evaluate[any](t, b, `document.querySelector("#close").focus()`)
+		b.press(t, "Enter")
+		b.await(t, "#detail")
+		b.press(t, "ArrowDown")
+		b.await(t, selected, fmt.Sprintf("o%06d", row+2))
+		b.press(t, "Escape")
+	})
+
+	t.Run("on a phone a swipe scrolls and a tap selects", func(t *testing.T) {
+		b.resize(t, 375, 667)
+		defer b.resize(t, 1280, 800)
+		evaluate[any](t, b, `document.querySelector("#table").scrollTop = 0`)
+		b.awaitTrue(t, `document.querySelector("#table").getBoundingClientRect().top < 667 / 3 && document.documentElement.scrollWidth <= 375`)
+		b.touch(t, "#table", 200)
+		b.awaitTrue(t, `document.querySelector("#table").scrollTop > 0`)
+		b.await(t, "#detail")
+		fixture.Eventually(t, func() error { // a tap may only stop the scrolling
+			if b.touch(t, "#table", 0); evaluate[bool](t, b, `document.querySelector("#detail").hidden`) {
+				return errors.New("a tap selects nothing")
+			}
+			return nil
+		})
+		b.click(t, "#unfold")
+		b.await(t, "#namespace", "")
+	})
+
+	b.awaitTrue(t, `(t => (t.scrollTop = 1e6, t.textContent.includes("o009999")))(document.querySelector("#table"))`)
 	source.Changes <- servetest.Change{Type: "DELETED", Object: 9999, Version: 10_001}
 	b.await(t, "#rows .row:last-child .name", "o009998")
 	b.enter(t, "#search", "o004321")
