@@ -188,7 +188,7 @@ func TestFailingAuthorizerIsNoRefusal(t *testing.T) {
 	caller.Want(t, 403, listAll)
 	unlucky.Store(&account.User)
 	caller.Await(t, 503, listAll, "access could not be checked")
-	if !strings.Contains(service.Log(t), authorizerFailure) {
+	if !strings.Contains(service.Log(t), "418") {
 		t.Error("the log lacks the cause")
 	}
 	unlucky.Store(nil)

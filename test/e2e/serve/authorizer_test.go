@@ -16,8 +16,6 @@ import (
 	"github.com/duckwatch/duckwatch/test/internal/serving"
 )
 
-const authorizerFailure = "the policy engine is down"
-
 // unlucky is the user, if any, about whom the authorizer fails to answer.
 var unlucky atomic.Pointer[string]
 
@@ -30,7 +28,7 @@ func startAuthorizer() (flags []string, stop func(), err error) {
 	webhook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review authorizationv1.SubjectAccessReview
 		if user := unlucky.Load(); json.NewDecoder(r.Body).Decode(&review) != nil || (user != nil && *user == review.Spec.User) {
-			http.Error(w, authorizerFailure, http.StatusTeapot) // a code that the API server does not retry
+			w.WriteHeader(http.StatusTeapot) // a code that the API server does not retry
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")

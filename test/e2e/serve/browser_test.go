@@ -167,13 +167,16 @@ func evaluate[T any](t *testing.T, b *browser, expression string) T {
 // await waits until the visible elements that match a selector have the given texts.
 func (b *browser) await(t *testing.T, selector string, want ...string) {
 	t.Helper()
-	fixture.Eventually(t, func() error {
-		got := evaluate[[]string](t, b, fmt.Sprintf(`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent)`, selector))
-		if diff := cmp.Diff(append([]string{}, want...), got); diff != "" {
-			return fmt.Errorf("%s (-want +got):\n%s", selector, diff)
-		}
-		return nil
-	})
+	fixture.Eventually(t, func() error { return b.compare(t, selector, want...) })
+}
+
+func (b *browser) compare(t *testing.T, selector string, want ...string) error {
+	t.Helper()
+	got := evaluate[[]string](t, b, fmt.Sprintf(`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent)`, selector))
+	if diff := cmp.Diff(append([]string{}, want...), got); diff != "" {
+		return fmt.Errorf("%s (-want +got):\n%s", selector, diff)
+	}
+	return nil
 }
 
 // awaitText waits until the first element that matches a selector holds each text.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,7 +40,7 @@ func TestPageIsLiveOnlyWhileItIs(t *testing.T) {
 	b.await(t, "#rows .reason", markup+`\u202e`, "")
 	b.click(t, "#rows .row")
 	b.await(t, "#detail dd:nth-of-type(2)", markup+`\u202e`)
-	//WHYMARKUP
+	b.awaitText(t, "#why .cause", markup+`\u202e`)
 	b.await(t, "#bold")
 	widgets.Delete(t, "", "b")
 	b.await(t, "#detail p", "It has been deleted, or is outside the filters.")
@@ -48,8 +49,10 @@ func TestPageIsLiveOnlyWhileItIs(t *testing.T) {
 	t.Run("frozen", func(t *testing.T) {
 		must(t, syscall.Kill(service.PID, syscall.SIGSTOP))
 		defer func() { must(t, syscall.Kill(service.PID, syscall.SIGCONT)) }()
-		b.await(t, "#connection", "reconnecting")
-		b.await(t, "#notices li", "Not up to date: the service does not answer.")
+		// That is sooner than the page gives up on a request that has no heartbeat.
+		fixture.Within(t, 25*time.Second, func() error {
+			return b.compare(t, "#connection, #notices li", "reconnecting", "Not up to date: the service does not answer.")
+		})
 	})
 	b.await(t, "#connection", "live")
 
@@ -67,7 +70,7 @@ func TestPageIsLiveOnlyWhileItIs(t *testing.T) {
 	b.await(t, "#connection", "incomplete")
 	b.await(t, "#empty", "It is not known whether there are objects.")
 	b.await(t, `#counts [data-grade="malformed"] b`, "?")
-	b.awaitText(t, "#notices", "The service cannot reach the API server.")
+	b.awaitText(t, "#notices", "There may be more kinds.", "the API server")
 	b.screenshot(t, "cut-off")
 
 	widgets.Delete(t, "", "a")

@@ -52,7 +52,7 @@ func installSamples(t *testing.T, file string, opts ...fixture.Option) {
 func TestPageOpensOnWhatIsWrong(t *testing.T) {
 	installSamples(t, "board.yaml", fixture.StatusSubresource())
 	b := newBrowser(t)
-	b.resize(t, 1280, 680)
+	b.resize(t, 1280, 760)
 	b.open(t, servetest.Start(t, adminKubeconfig(t), "--namespaces=shop,billing,search").URL, "")
 
 	b.await(t, names, "invoices-tls", "ledger", "checkout-00007", "checkout", "suggest", "archive")
@@ -61,7 +61,9 @@ func TestPageOpensOnWhatIsWrong(t *testing.T) {
 	b.await(t, "#namespaces button", "billing3 of 3", "shop2 of 5", "search1 of 3")
 	b.click(t, "#rows .row:nth-child(4)")
 	b.awaitText(t, "#detail dl", "team=payments")
-	//WHY
+	b.await(t, "#why .node b", "Service/checkout", "Revision/checkout-00007")
+	b.await(t, "#why .cause", `Revision/checkout-00007: ImagePullBackOff: cannot pull the image "checkout:1.7"`)
+	b.awaitText(t, "#why", "Healthy: 1 Revision")
 	b.screenshot(t, "serve")
 
 	b.resize(t, 375, 667)

@@ -38,9 +38,10 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve [DUCK...]",
 		Short: "Serve live lists and streams of ducks over HTTP",
-		Long: `Serve /ducks, /ducks/DUCK, /ducks/DUCK?watch=true, /metrics, /livez, /readyz and
-a live page at /. The ducks that are named are followed from the start, and the
-others when a client asks for them. All namespaces are covered by default.
+		Long: `Serve /ducks, /ducks/DUCK, /ducks/DUCK?watch=true, /why/RESOURCE/NAME, /metrics,
+/livez, /readyz and a live page at /. The ducks that are named are followed from
+the start, and the others when a client asks for them. All namespaces are
+covered by default.
 
 On loopback, whoever can connect sees what your kubeconfig can. Any other
 address needs TLS and --delegate-access.`,
@@ -129,6 +130,7 @@ func (a *app) serve(ctx context.Context, f serveFlags, names []string) error {
 func (f serveFlags) resolve(catalog apis.Catalog, names []string) (server.Options, error) {
 	options := f.Options
 	options.Ducks, options.MaxBacklog = catalog, f.backlog.Value()
+	options.Health, _ = catalog.Lookup(apis.HealthDuck.Name) // a file can replace it, but not remove it
 	for _, name := range names {
 		d, err := catalog.Lookup(name)
 		if err != nil {

@@ -23,6 +23,8 @@ type Options struct {
 	// from the start and decide readiness. The others start on demand.
 	Ducks  apis.Catalog
 	Pinned []*duck.Definition
+	// Health judges the objects of a why tree, whether or not it is among Ducks.
+	Health *duck.Definition
 	Scope  feed.Scope
 	Logger *zap.Logger
 
@@ -57,7 +59,7 @@ type Options struct {
 // DefaultOptions serves the built-in ducks on loopback.
 func DefaultOptions() Options {
 	return Options{
-		Ducks: apis.Builtin(), Logger: zap.NewNop(), Listen: "127.0.0.1:8080", RecheckInterval: 30 * time.Second,
+		Ducks: apis.Builtin(), Health: apis.HealthDuck, Logger: zap.NewNop(), Listen: "127.0.0.1:8080", RecheckInterval: 30 * time.Second,
 		MaxClients: 1000, MaxClientsPerUser: 250, MaxBacklog: 16 << 20, IdleTimeout: 5 * time.Minute,
 		Heartbeat: 10 * time.Second, StallTimeout: 2 * time.Minute, MaxObjectMetrics: 5000,
 	}

@@ -23,13 +23,14 @@ type callerHandler func(http.ResponseWriter, *http.Request, *access.Caller) erro
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, h := range map[string]handler{
-		"/livez":        s.serveLive,
-		"/readyz":       s.serveReady,
-		"/{$}":          s.servePage,
-		"/ducks":        s.admit(s.serveDucks),
-		"/ducks/{duck}": s.admit(s.serveObjects),
-		"/metrics":      s.admitScraper,
-		"/":             s.admit(serveUnknown),
+		"/livez":                 s.serveLive,
+		"/readyz":                s.serveReady,
+		"/{$}":                   s.servePage,
+		"/ducks":                 s.admit(s.serveDucks),
+		"/ducks/{duck}":          s.admit(s.serveObjects),
+		"/why/{resource}/{name}": s.admit(s.serveWhy),
+		"/metrics":               s.admitScraper,
+		"/":                      s.admit(serveUnknown),
 	} {
 		mux.Handle(pattern, s.metrics.instrument(strings.TrimSuffix(pattern, "{$}"), s.guard(h)))
 	}
@@ -119,5 +120,5 @@ func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) error {
 }
 
 func serveUnknown(http.ResponseWriter, *http.Request, *access.Caller) error {
-	return failure(http.StatusNotFound, metav1.StatusReasonNotFound, "no such path; there are /, /ducks, /ducks/DUCK, /metrics, /livez and /readyz")
+	return failure(http.StatusNotFound, metav1.StatusReasonNotFound, "no such path; there are /, /ducks, /ducks/DUCK, /why/RESOURCE/NAME, /metrics, /livez and /readyz")
 }

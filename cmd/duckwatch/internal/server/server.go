@@ -47,6 +47,8 @@ type Server struct {
 	listener net.Listener
 	tls      *tls.Config
 
+	client            *watchproxy.Client
+	walks             chan struct{} // a place for each that is under way
 	factory           *informerfactory.Factory
 	feeds             *feed.Pool
 	pinned            []feed.Lease
@@ -88,7 +90,7 @@ func newServer(config *rest.Config, options Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{
-		options: options, log: options.Logger, metrics: newProcessMetrics(),
+		options: options, log: options.Logger, metrics: newProcessMetrics(), client: client, walks: make(chan struct{}, parallelWalks),
 		factory: informerfactory.New(client, informerfactory.Options{Logger: options.Logger}),
 		clients: newClientLimit(options.MaxClients, options.MaxClientsPerUser), scrapers: newClientLimit(maxScrapes, maxScrapesPerUser),
 	}

@@ -73,11 +73,14 @@ func (c *Coverage) explain() []*Gap {
 		}
 	}
 	for _, err := range c.Gaps {
-		g := &Gap{Message: err.Error(), Cause: causeOf(informerfactory.Failed, err)}
+		g := &Gap{Message: err.Error(), Cause: Cause(err)}
 		if errors.Is(err, ErrSecrets) || errors.Is(err, ErrSyncing) {
 			g.Cause = g.Message
 		} else if c.discreet {
 			g.Message = "the service could not look for kinds everywhere; see its log"
+		}
+		if g.Cause == unexplained || g.Cause == forbidden { // which speak of one kind
+			g.Cause = "the service could not find out from the API server which kinds there are"
 		}
 		if !slices.ContainsFunc(others, func(other *Gap) bool { return other.Message == g.Message }) {
 			others = append(others, g)
@@ -106,11 +109,14 @@ func (c *Coverage) Message(kind follow.KindSync) string {
 }
 
 const (
-	firstRead = "it is being read for the first time"
-	forbidden = "the service may not list and watch it"
+	firstRead   = "it is being read for the first time"
+	unexplained = "the service cannot read it at present"
+	forbidden   = "the service may not list and watch it"
 )
 
-// causeOf repeats nothing of err, so any caller may be told.
+// Cause says in plain words why something could not be read. It repeats nothing of err, so any caller may be told.
+func Cause(err error) string { return causeOf(informerfactory.Failed, err) }
+
 func causeOf(phase informerfactory.Phase, err error) string {
 	_, isAnswer := errors.AsType[*apierrors.StatusError](err)
 	_, isNetwork := errors.AsType[net.Error](err)
@@ -132,7 +138,7 @@ func causeOf(phase informerfactory.Phase, err error) string {
 	case isNetwork || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		return "the service cannot reach the API server"
 	}
-	return "the service cannot read it at present"
+	return unexplained
 }
 
 func isGap(phase informerfactory.Phase) bool {

@@ -15,7 +15,7 @@ import (
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
-// surveyAge is how old a survey may be when it describes an idle duck.
+// surveyAge is how old a survey may be when a request uses it.
 const surveyAge = 2 * time.Second
 
 // Options configures a Pool. Each field but Scope and Discreet is required.
@@ -161,12 +161,15 @@ func (p *Pool) Running(d *duck.Definition) *Feed {
 	return nil
 }
 
+// Survey returns a recent look at the server's kinds.
+func (p *Pool) Survey(ctx context.Context) (*kinds.Survey, error) {
+	return p.options.Finder.Survey(ctx, surveyAge)
+}
+
 // Preview describes ducks without starting them. One that is not running has
 // the kinds that it would follow, as [Idle].
 func (p *Pool) Preview(ctx context.Context, ducks ...*duck.Definition) []Summary {
-	survey := sync.OnceValues(func() (*kinds.Survey, error) {
-		return p.options.Finder.Survey(ctx, surveyAge)
-	})
+	survey := sync.OnceValues(func() (*kinds.Survey, error) { return p.Survey(ctx) })
 	summaries := make([]Summary, len(ducks))
 	for i, d := range ducks {
 		var summary Summary

@@ -23,6 +23,11 @@ type Scope struct {
 	Labels        labels.Selector
 }
 
+// Covers reports whether it takes in a kind in a namespace or, if that is empty, in all.
+func (s Scope) Covers(kind kinds.Kind, namespace string) bool {
+	return len(s.Namespaces) == 0 || (kind.Namespaced && slices.Contains(s.Namespaces, namespace)) || (!kind.Namespaced && s.ClusterScoped)
+}
+
 func (s Scope) narrow(found kinds.Found) follow.Selection {
 	selection := follow.SelectionOf(found)
 	isSecret := func(t follow.Target) bool { return t.Resource.GroupResource() == corev1.Resource("secrets") }
@@ -30,7 +35,7 @@ func (s Scope) narrow(found kinds.Found) follow.Selection {
 		selection.Gaps = append(selection.Gaps, ErrSecrets)
 	}
 	selection.Targets = slices.DeleteFunc(selection.Targets, func(t follow.Target) bool {
-		return isSecret(t) || (!t.Namespaced && len(s.Namespaces) > 0 && !s.ClusterScoped)
+		return isSecret(t) || (!t.Namespaced && !s.Covers(t.Kind, ""))
 	})
 	return selection
 }

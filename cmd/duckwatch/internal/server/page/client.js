@@ -25,7 +25,7 @@ class StatusError extends Error {
 async function exchange(path, signal, patience, onText) {
   const connection = new AbortController();
   const expectData = () => setTimeout(() => connection.abort(new Error("the service does not answer")), patience());
-  const unreachable = (error) => Promise.reject(error instanceof TypeError ? new Error("the service cannot be reached") : error);
+  const unreachable = () => Promise.reject(connection.signal.reason ?? new Error("the service cannot be reached"));
   let watchdog = expectData();
   try {
     const headers = token ? { Authorization: `Bearer ${token}` } : {};

@@ -6,11 +6,15 @@ const MOST_NAMESPACES = 30;
 // chip is a button that makes changes.
 const chip = (changes, isPressed, attributes, ...children) => element("button", { ...choice(changes), "aria-pressed": isPressed, ...attributes }, ...children);
 
+let shownDuck;
+
 function renderDucks() {
   fill($("ducks"), session.ducks.map((duck) => {
     const changes = { duck: duck.name, resource: "", selected: "" };
     return element("a", { href: `#${view.with(changes)}`, ...choice(changes), title: duck.description, "aria-current": duck === session.duck ? "page" : undefined }, duck.name);
   }));
+  if (session.duck?.name !== shownDuck) $("ducks").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  shownDuck = session.duck?.name;
 }
 
 function renderCounts(rows) {

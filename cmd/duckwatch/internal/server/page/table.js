@@ -7,6 +7,8 @@ const table = {
   rows: [],
   isStale: () => false,
   cursor: "", // the row that the arrow keys start from, which outlasts the selection
+  height: 0,
+  selectionInView: false, // at that height
 
   rowHeight: () => parseFloat(getComputedStyle($("table")).getPropertyValue("--row-height")),
 
@@ -32,6 +34,8 @@ const table = {
       class: joined(" ", "row", this.isStale(row) && "stale", row.key === this.cursor && "cursor"), role: "row",
       "aria-rowindex": first + i + 2, "data-tone": gradeOf(row), "aria-current": row.key === view.get("selected") ? "true" : undefined,
     }, this.columns.map(({ style, content, hint }) => element("div", { role: "cell", class: style, title: hint(row) }, content(row))))));
+    const [top, bottom] = this.inView();
+    if ($("table").clientHeight === this.height) this.selectionInView = this.rows.slice(top, bottom + 1).some((row) => row.key === view.get("selected"));
   },
 
   // inView returns the indexes of the first and last rows that can be seen whole.
@@ -52,6 +56,13 @@ const table = {
     this.cursor = key;
     const least = (i + 1) * height + $("head").offsetHeight - $("table").clientHeight;
     $("table").scrollTop = Math.min(i * height, Math.max($("table").scrollTop, least));
+  },
+
+  // onResize keeps the detail from covering its own row as it grows.
+  onResize() {
+    if (this.selectionInView) this.reveal(view.get("selected"));
+    this.height = $("table").clientHeight;
+    this.draw();
   },
 
   deselect() {
@@ -81,7 +92,7 @@ const table = {
 
 $("table").addEventListener("scroll", () => table.draw());
 $("table").addEventListener("keydown", (event) => table.onKey(event));
-new ResizeObserver(() => table.draw()).observe($("table"));
+new ResizeObserver(() => table.onResize()).observe($("table"));
 $("rows").addEventListener("click", (event) => {
   const row = table.rows[event.target.closest(".row")?.ariaRowIndex - 2];
   if (row) table.select(row);
