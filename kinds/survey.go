@@ -47,8 +47,7 @@ func newSurvey(r reading, previous *Survey) *Survey {
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(r.err)
 	if r.err != nil && !partial {
 		s := *previous
-		// As text, so that a 404 from discovery does not pass for a missing object.
-		s.err = fmt.Errorf("discover the server's resources: %s", r.err.Error())
+		s.err = fmt.Errorf("discover the server's resources: %w", noAbsence(r.err))
 		return &s
 	}
 	s := &Survey{failed: failed}
@@ -92,7 +91,7 @@ func (s *Survey) Find(ref duck.KindRef) (Kind, error) {
 	cause := s.err
 	for gv, err := range s.failed {
 		if gv.Group == ref.Group && (ref.Version == "" || ref.Version == gv.Version) {
-			cause = fmt.Errorf("discovery failed: %s", err.Error())
+			cause = fmt.Errorf("discovery failed: %w", noAbsence(err))
 		}
 	}
 	if cause != nil {
@@ -104,6 +103,14 @@ func (s *Survey) Find(ref duck.KindRef) (Kind, error) {
 		advice = "the server has it in " + s.served[i].Resource.GroupVersion().String()
 	}
 	return Kind{}, fmt.Errorf("find %s: %w", name, notServed(advice))
+}
+
+// noAbsence keeps only the text of a 404, which would pass for a missing object.
+func noAbsence(err error) error {
+	if apierrors.IsNotFound(err) {
+		return errors.New(err.Error())
+	}
+	return err
 }
 
 func notServed(advice string) error {
@@ -137,7 +144,7 @@ func (s *Survey) failedGroups() map[string]error {
 	groups := map[string]error{}
 	for gv, err := range s.failed {
 		if known := groups[gv.Group]; known == nil || err.Error() < known.Error() {
-			groups[gv.Group] = err
+			groups[gv.Group] = noAbsence(err)
 		}
 	}
 	return groups

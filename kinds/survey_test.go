@@ -118,6 +118,13 @@ func TestFindReportsAnAbsenceOnlyWhereDiscoveryAnswered(t *testing.T) {
 	}
 }
 
+func TestAFailedSurveyKeepsTheTypeOfItsCause(t *testing.T) {
+	s := newSurvey(reading{err: apierrors.NewUnauthorized("expired")}, &Survey{})
+	if gaps := s.KindsOf(apis.ScalableDuck).Gaps; len(gaps) != 1 || !apierrors.IsUnauthorized(gaps[0]) {
+		t.Errorf("got the gaps %v", gaps)
+	}
+}
+
 func TestABrokenGroupIsAGapOnlyWhereItMayHoldTheDuck(t *testing.T) {
 	s := surveyOf("apps/v1 Deployment")
 	listed, err := apis.Load(strings.NewReader(`{kind: ClusterDuckType, spec: {names: {singular: a}, versions: [{name: v1, refs: [{group: apps, kind: Deployment}]}]}}`))
