@@ -154,6 +154,18 @@ func (v *signingRequestView) diagnose() duck.Diagnosis {
 		sign{"Denied", ConditionTrue, duck.Failed}, sign{"Failed", ConditionTrue, duck.Failed}, sign{"Approved", ConditionTrue, duck.Healthy})
 }
 
+// A componentView has its conditions outside a status, so that the conventions would find nothing to report.
+type componentView struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Conditions plainConditions `json:"conditions"`
+}
+
+func (v *componentView) diagnose() duck.Diagnosis {
+	return v.Conditions.first(unreported, sign{"Healthy", ConditionTrue, duck.Healthy}, sign{"Healthy", ConditionFalse, duck.Degraded})
+}
+
 type nodeView struct {
 	conditionsView
 
@@ -192,7 +204,7 @@ func (v *budgetView) diagnose() duck.Diagnosis {
 	if c := s.Conditions.with(ConditionFalse, "DisruptionAllowed"); c != nil && c.Reason == "SyncFailed" {
 		return c.means(duck.Degraded) // which does not advance observedGeneration
 	}
-	if d, ok := unobserved(v.Generation, s.ObservedGeneration); ok {
+	if d, ok := unobserved(v.Generation, s.ObservedGeneration, s); ok {
 		return d
 	}
 	if s.CurrentHealthy < s.DesiredHealthy {

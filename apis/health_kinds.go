@@ -2,7 +2,7 @@ package apis
 
 import (
 	"cmp"
-	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -40,6 +40,7 @@ var builtinKinds = indexKinds(map[string]func() duck.Object{
 	"PersistentVolume":                    newView[volumeView],
 	"Service":                             newView[serviceView],
 	"Namespace":                           newView[namespaceView],
+	"ComponentStatus":                     newView[componentView],
 	"Node":                                newView[nodeView],
 	"Ingress.networking.k8s.io":           newView[ingressView],
 	"HorizontalPodAutoscaler.autoscaling": newView[autoscalerView],
@@ -148,9 +149,17 @@ var (
 )
 
 // unobserved says that a built-in controller has not seen the current spec, if so.
-func unobserved(generation, observed int64) (duck.Diagnosis, bool) {
-	if generation == 0 && observed == 0 {
-		return unreported, true // it has never been on a server
+// An object that has never been on a server has neither a generation nor a status.
+func unobserved(generation, observed int64, status any) (duck.Diagnosis, bool) {
+	switch {
+	case observed < generation:
+		return stale(generation, observed), true
+	case generation == 0 && reflect.ValueOf(status).Elem().IsZero():
+		return unreported, true
 	}
-	return finding(duck.Progressing, "Stale", fmt.Sprintf("observedGeneration is %d and generation is %d", observed, generation)), observed < generation
+	return duck.Diagnosis{}, false
+}
+
+func stale(generation, observed int64) duck.Diagnosis {
+	return finding(duck.Progressing, "Stale", Status{ObservedGeneration: Generation{Value: observed, Known: true}}.Lag(generation, nil))
 }

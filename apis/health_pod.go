@@ -71,8 +71,7 @@ func (v *podView) diagnose() duck.Diagnosis {
 	case s.Phase == "" && len(s.Conditions) == 0:
 		return unreported
 	case s.ObservedGeneration > 0 && s.ObservedGeneration < v.Generation: // older kubelets do not say
-		d, _ := unobserved(v.Generation, s.ObservedGeneration)
-		return d
+		return stale(v.Generation, s.ObservedGeneration)
 	}
 	if c := s.Conditions.with(ConditionFalse, "PodScheduled"); c != nil {
 		if c.Reason == "SchedulingGated" {

@@ -47,24 +47,18 @@ func (m members) text(name string) string {
 	return text
 }
 
-func (m members) number(name string) (int64, bool) {
-	switch v := m[name].(type) {
-	case int64:
-		return v, true
-	case float64:
-		return int64(v), true
-	case string:
-		n, err := strconv.ParseInt(v, 10, 64)
-		return n, err == nil
-	}
-	return 0, false
-}
-
-// firstNumber returns the first of the named members that is a number.
-func (m members) firstNumber(names ...string) (int64, bool) {
+// number returns the first of the named members that is a number, or a string that holds one.
+func (m members) number(names ...string) (int64, bool) {
 	for _, name := range names {
-		if n, ok := m.number(name); ok {
-			return n, true
+		switch v := m[name].(type) {
+		case int64:
+			return v, true
+		case float64:
+			return int64(v), true
+		case string:
+			if n, err := strconv.ParseInt(v, 10, 64); err == nil {
+				return n, true
+			}
 		}
 	}
 	return 0, false
@@ -93,14 +87,11 @@ type report struct {
 
 	observed   Generation
 	conditions []statement
+	// headline is Ready, or else Succeeded, or nil. summaries must all be true, and start with it.
+	headline  *statement
+	summaries []statement
 	// unreadable is the path of something that should be read, and cannot be.
 	unreadable string
-}
-
-// A statement is a condition with the words of its type.
-type statement struct {
-	Condition
-	words phrase
 }
 
 func newReport(obj duck.Object, spec, status any) report {
@@ -136,18 +127,36 @@ func reportOf(generation int64, status members) report {
 	return r
 }
 
-// setConditions keeps the last of each type. Where some are of the current
-// generation, the others are leftovers, unless they sum the object up.
+// setConditions keeps the last of each type. A list that repeats a type is a
+// history, in which a true Ready at the end closes all that went before. Where
+// some are of the current generation, the others are leftovers, unless they sum
+// the object up.
 func (r *report) setConditions(conditions []Condition) {
 	anyCurrent := slices.ContainsFunc(conditions, r.isCurrent)
-	last := make(map[string]int, len(conditions))
+	last, repeats := make(map[string]int, len(conditions)), false
 	for i, c := range conditions {
-		last[c.Type] = i
+		repeats = repeats || (c.Type != "" && last[c.Type] > 0)
+		last[c.Type] = i + 1
 	}
+	end := len(conditions) - 1
+	closed := repeats && conditions[end].Status == ConditionTrue && strings.EqualFold(conditions[end].Type, "Ready")
 	for i, c := range conditions {
+		if closed && i < end {
+			continue
+		}
 		s := statement{c, phraseOf(c.Type)}
-		if c.Type != "" && last[c.Type] == i && (!anyCurrent || !c.ObservedGeneration.Behind(r.generation) || s.sumsUp()) {
+		if c.Type != "" && last[c.Type] == i+1 && (!anyCurrent || !c.ObservedGeneration.Behind(r.generation) || s.sumsUp()) {
 			r.conditions = append(r.conditions, s)
+		}
+	}
+	r.headline = cmp.Or(r.find(func(s statement) bool { return s.is("ready") }), r.find(func(s statement) bool { return s.is("succeeded") }))
+	if r.headline != nil {
+		r.summaries = append(r.summaries, *r.headline)
+	}
+	for _, s := range r.conditions {
+		// Beside Ready, Complete is about one task and not about the object.
+		if s.sumsUp() && !s.is("ready", "succeeded") && (r.headline == nil || !s.is("complete", "completed")) {
+			r.summaries = append(r.summaries, s)
 		}
 	}
 }
@@ -168,65 +177,13 @@ func (r *report) find(matches func(statement) bool) *statement {
 	return nil
 }
 
-// headline returns Ready, or else Succeeded, or nil.
-func (r *report) headline() *statement {
-	return cmp.Or(r.find(func(s statement) bool { return s.words.is("ready") }), r.find(func(s statement) bool { return s.words.is("succeeded") }))
-}
-
-// summaries returns the conditions that must all be true, the headline first.
-func (r *report) summaries() []statement {
-	var all []statement
-	headline := r.headline()
-	if headline != nil {
-		all = append(all, *headline)
-	}
-	for _, s := range r.conditions {
-		// Beside Ready, Complete is about one task and not about the object.
-		if s.sumsUp() && !s.words.is("ready", "succeeded") && (headline == nil || !s.words.is("complete", "completed")) {
-			all = append(all, s)
-		}
-	}
-	return all
-}
-
-func (s statement) sumsUp() bool {
-	return s.words.is("ready", "succeeded", "available", "complete", "completed", "established", "programmed", "installed", "deployed") || s.isVerdict()
-}
-
-// isVerdict reports whether the condition's being false is trouble, and not just work still to do.
-func (s statement) isVerdict() bool {
-	return s.words.is("healthy", "accepted", "admitted", "reconciled", "valid") || strings.EqualFold(s.Type, "ResolvedRefs") ||
-		(s.words.endsIn("synced") && !s.words.isNegated())
-}
-
-// isAlarm reports whether the condition is one that is true when something is wrong.
-// Warning is not: controllers use it for advice.
-func (s statement) isAlarm() bool {
-	if len(s.words) == 0 || s.words.isNegated() || s.words.has("warning") {
-		return false
-	}
-	return vocabulary[s.words[0]] == duck.Degraded || vocabulary[s.words[len(s.words)-1]] == duck.Degraded
-}
+func (r *report) isReady() bool { return r.headline != nil && r.headline.Status == ConditionTrue }
 
 // A clue is what one convention makes of a report. The zero clue says nothing.
 type clue struct {
 	duck.Diagnosis
 	// observed is the generation that the deciding condition was made for.
 	observed Generation
-}
-
-func (s *statement) means(health duck.Health) clue {
-	if s == nil {
-		return clue{}
-	}
-	d := duck.Diagnosis{Health: health, Reason: s.Reason, Since: since(s.LastTransitionTime.Time)}
-	if health != duck.Healthy {
-		d.Reason, d.Message = cmp.Or(s.Reason, s.Type), cmp.Or(s.Message, s.String())
-		if s.Reason == "" && s.Status != ConditionTrue {
-			d.Reason = "Not" + s.Type
-		}
-	}
-	return clue{d, s.ObservedGeneration}
 }
 
 func (r *report) says(health duck.Health, reason, message string) clue {
@@ -245,4 +202,12 @@ func (c clue) or(other clue) clue {
 		return c
 	}
 	return other
+}
+
+// ofPart allows that the whole may recover from the failure of a part.
+func (c clue) ofPart() clue {
+	if c.Health == duck.Failed {
+		c.Health = duck.Degraded
+	}
+	return c
 }

@@ -8,25 +8,6 @@ import (
 	"github.com/duckwatch/duckwatch/duck"
 )
 
-// vocabulary has the words that controllers use in phases, reasons and the types of conditions.
-var vocabulary = indexWords(map[duck.Health]string{
-	duck.Degraded: `abort aborted backoff bad blocked broken canceled cancelled cannot conflict conflicted crash crashed crashing
-		critical degraded denied disconnected down err error errored errors exceeded exception expired fail failed failing failure
-		failures fatal faulted faulty forbidden inaccessible incompatible insufficient invalid lost misconfigured mismatch missing
-		notfound offline pressure red refused rejected stalled stuck timedout timeout unable unauthorized unavailable unhealthy
-		unreachable unrecoverable unresolved unschedulable unsupported warning yellow`,
-	duck.Suspended:   `disabled halted hibernated hibernating hibernation paused stopped suspended`,
-	duck.Terminating: `deleting terminating`,
-	duck.Progressing: `applying awaiting bootstrapping building changes configuring creating deploying draining finalizing importing
-		init initialising initializing inprogress installing issuing launching migrating modifying notready outofsync partial partially
-		pausing pending preparing processing progress progressing promoting provisioning queued rebalancing reconciling recovering
-		replacing resizing restarting restoring resuming retrying rolling scaling starting stopping submitted suspending
-		syncing unready updating upgrading validating verifying waiting`,
-	duck.Healthy: `accepted active admitted applied available bound complete completed configured connected deployed done established
-		exists finished green healthy installed insync issued ok online operational passed programmed provisioned published ready
-		reconciled running serving stable succeed succeeded success successful successfully synced synchronized uptodate valid`,
-})
-
 func indexWords(lists map[duck.Health]string) map[string]duck.Health {
 	index := map[string]duck.Health{}
 	for health, list := range lists {
@@ -64,7 +45,7 @@ func phraseOf(text string) phrase {
 }
 
 // compounds are the runs of words that mean something as one.
-var compounds = []phrase{{"not", "found"}, {"back", "off"}, {"timed", "out"}, {"up", "to", "date"}, {"out", "of", "sync"}, {"in", "sync"}, {"scaling", "down"}, {"scale", "down"}, {"scaled", "down"}}
+var compounds = []phrase{{"not", "found"}, {"back", "off"}, {"timed", "out"}, {"up", "to", "date"}, {"out", "of", "sync"}, {"in", "sync"}, {"non", "compliant"}, {"scaling", "down"}, {"scale", "down"}, {"scaled", "down"}}
 
 func (p phrase) with(word string) phrase {
 	p = append(p, word)
@@ -103,8 +84,6 @@ func (p phrase) meaning() duck.Health {
 }
 
 func meaningOf(text string) duck.Health { return phraseOf(text).meaning() }
-
-var byGravity = []duck.Health{"", duck.Healthy, duck.Unknown, duck.Progressing, duck.Terminating, duck.Suspended, duck.Degraded, duck.Failed}
 
 func worse(a, b duck.Health) duck.Health {
 	return byGravity[max(slices.Index(byGravity, a), slices.Index(byGravity, b))]

@@ -69,7 +69,7 @@ func (v *deploymentView) diagnose() duck.Diagnosis {
 	if v.Spec.Paused {
 		return finding(duck.Suspended, "Paused", "spec.paused is true")
 	}
-	if d, ok := unobserved(v.Generation, s.ObservedGeneration); ok {
+	if d, ok := unobserved(v.Generation, s.ObservedGeneration, s); ok {
 		return d
 	}
 	d := rollout{desired: desired, existing: s.Replicas, available: s.AvailableReplicas, updated: s.UpdatedReplicas, toUpdate: desired}.diagnose()
@@ -105,7 +105,7 @@ type statefulSetView struct {
 
 func (v *statefulSetView) diagnose() duck.Diagnosis {
 	s, desired := &v.Status, ptr.Deref(v.Spec.Replicas, 1)
-	if d, ok := unobserved(v.Generation, s.ObservedGeneration); ok {
+	if d, ok := unobserved(v.Generation, s.ObservedGeneration, s); ok {
 		return d
 	}
 	r := rollout{desired: desired, existing: s.Replicas, available: s.ReadyReplicas, updated: s.UpdatedReplicas, toUpdate: v.Spec.UpdateStrategy.toUpdate(desired)}
@@ -146,7 +146,7 @@ type daemonSetView struct {
 
 func (v *daemonSetView) diagnose() duck.Diagnosis {
 	s := &v.Status
-	if d, ok := unobserved(v.Generation, s.ObservedGeneration); ok {
+	if d, ok := unobserved(v.Generation, s.ObservedGeneration, s); ok {
 		return d
 	}
 	r := rollout{desired: s.Desired, available: s.Available, updated: s.Updated, toUpdate: UpdateStrategy{Type: v.Spec.UpdateStrategy.Type}.toUpdate(s.Desired)}
@@ -171,7 +171,7 @@ type replicaSetView struct {
 
 func (v *replicaSetView) diagnose() duck.Diagnosis {
 	s := &v.Status
-	if d, ok := unobserved(v.Generation, s.ObservedGeneration); ok {
+	if d, ok := unobserved(v.Generation, s.ObservedGeneration, s); ok {
 		return d
 	}
 	d := rollout{desired: ptr.Deref(v.Spec.Replicas, 1), existing: s.Replicas, available: s.AvailableReplicas}.diagnose()
@@ -232,8 +232,13 @@ func (v *cronJobView) diagnose() duck.Diagnosis {
 	case v.Spec.Suspend:
 		return finding(duck.Suspended, "Suspended", "spec.suspend is true")
 	case len(s.Active) == 0 && s.LastSuccessfulTime.Before(&s.LastScheduleTime):
-		scheduled := since(s.LastScheduleTime.Time)
-		return duck.Diagnosis{Health: duck.Degraded, Reason: "LastRunFailed", Message: "the run of " + scheduled.Format(time.RFC3339) + " did not succeed", Since: scheduled}
+		return lastRunFailed(s.LastScheduleTime.Time)
 	}
 	return healthy
+}
+
+func lastRunFailed(scheduled time.Time) duck.Diagnosis {
+	d := duck.Diagnosis{Health: duck.Degraded, Reason: "LastRunFailed", Since: since(scheduled)}
+	d.Message = "the run of " + d.Since.Format(time.RFC3339) + " did not succeed"
+	return d
 }
