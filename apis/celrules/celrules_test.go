@@ -1,0 +1,142 @@
+package celrules_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/duckwatch/duckwatch/apis"
+	"github.com/duckwatch/duckwatch/apis/celrules"
+	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/manifest"
+)
+
+const forDatabases = "apiVersion: example.com/v1, kind: Database"
+
+func judge(t *testing.T, rules, members string) duck.Judgement {
+	t.Helper()
+	var set celrules.Set
+	if err := set.Load("rules.yaml", strings.NewReader(rules)); err != nil {
+		t.Fatal(err)
+	}
+	objects, err := manifest.Decode(strings.NewReader("apiVersion: example.com/v2\nkind: Database\nmetadata: {name: a, generation: 2}\n" + members))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return set.Rules().Apply(apis.HealthDuck).Examine(objects[0]).Judgement
+}
+
+func TestTheFirstTrueExpressionDecides(t *testing.T) {
+	const rules = `[{` + forDatabases + `, inProgress: status.busy, failed: status.broken, current: status.up}]`
+	for status, want := range map[string]string{
+		`{busy: true, broken: true, up: true}`:                            "progressing InProgress inProgress",
+		`{busy: false, broken: true, up: true}`:                           "failed Failed failed",
+		`{busy: false, broken: false, up: true, phase: Failed}`:           "healthy  current",
+		`{busy: false, broken: false, up: false}`:                         "progressing NotCurrent current",
+		`{busy: false, broken: true, observedGeneration: 1}`:              "progressing Stale observedGeneration",
+		`{busy: false, broken: false, up: true, observedGeneration: "3"}`: "progressing Stale observedGeneration",
+		`{busy: false, broken: false, up: true, observedGeneration: 2}`:   "healthy  current",
+		`{busy: false, up: true}`:                                         "progressing MissingField failed",
+		`{busy: false, broken: false, up: "true"}`:                        "unknown RuleError current",
+	} {
+		j := judge(t, rules, "status: "+status)
+		if got := fmt.Sprint(j.Health, " ", j.Reason, " ", strings.TrimPrefix(j.Rule, "rules.yaml:Database.example.com:")); got != want {
+			t.Errorf("%s: got %q (%s), want %q", status, got, j.Message, want)
+		}
+	}
+}
+
+func TestExpressions(t *testing.T) {
+	const status = `status: {count: 2, name: Ab, none: null, list: [], conditions: [{type: Ready, status: "False", message: no disk}]}`
+	many := "[" + strings.Repeat("0,", 99) + "0]"
+	for _, test := range []struct{ name, current, members, want string }{
+		{"optional fields", `status.?other.orValue([]).size() == 0 && !status[?'other'].hasValue()`, status, "healthy"},
+		{"numbers of two types", `status.count > 1.5 && status.count == 2.0`, status, "healthy"},
+		{"extensions", `status.name.lowerAscii() == 'ab' && sets.contains([1, 2], [status.count]) && base64.encode(b'a') == 'YQ=='`, status, "healthy"},
+		{"times are in UTC", `timestamp('2024-05-01T23:00:00-02:00').getHours() == 1`, status, "healthy"},
+		{"macros", `has(metadata.name) && status.conditions.filter(c, c.type in ['Ready']).all(c, c.status != 'True') ? true : false`, status, "healthy"},
+		{"the object's own words", `status.count == 3`, status, "progressing: current is false: status.count == 3; it says Ready=False: no disk"},
+		{"no status", `status.count == 2`, "", "progressing: current reads a field that is missing: no such attribute(s): status"},
+		{"no field, within a macro", `status.conditions.all(c, c.reason == 'A')`, status, "progressing: current reads a field that is missing: no such key: reason"},
+		{"no item", `status.list[0].ready`, status, "progressing: current reads a field that is missing: index out of bounds"},
+		{"a null", `status.none.ready`, status, "progressing: current reads a field that is missing: no such key: ready"},
+		{"a wrong type", `status.name > 1`, status, "unknown: current cannot be evaluated: no such overload"},
+		{"too many steps", fmt.Sprintf(`%[1]s.all(a, %[1]s.all(b, %[1]s.all(c, %[1]s.all(d, true)))) || true`, many), status, "unknown: current cannot be evaluated: operation cancelled: actual cost limit"},
+		{"too long a string", `['ab']` + strings.Repeat(`.map(s, s + s)`, 40) + `.size() == 1`, status, "unknown: current cannot be evaluated: operation cancelled: actual cost limit"},
+		{"a long list", `status.list.map(n, n + 1).filter(n, n > 0).size() == 1000`, "status: {list: [" + strings.Repeat("1,", 1000) + "]}", "healthy"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			j := judge(t, fmt.Sprintf(`[{%s, current: %q}]`, forDatabases, test.current), test.members)
+			if got := string(j.Health) + ": " + j.Message; !strings.HasPrefix(got, test.want) {
+				t.Errorf("got %q, want %q", got, test.want)
+			}
+		})
+	}
+}
+
+func TestTheFormsOfAFile(t *testing.T) {
+	const (
+		rule          = `{` + forDatabases + `, current: true, failed: null}`
+		kustomization = `{kind: Kustomization, metadata: {name: a}, spec: {healthCheckExprs: [` + rule + `]}}`
+	)
+	for name, text := range map[string]string{
+		"one rule":           rule,
+		"the member alone":   "healthCheckExprs: [" + rule + "]",
+		"among objects":      "{kind: Namespace, metadata: {name: a}}\n---\n" + kustomization,
+		"twice, in a List":   "{kind: List, metadata: {}, items: [" + kustomization + "," + kustomization + "]}",
+		"as Windows saves":   "\ufeff- apiVersion: example.com/v1\r\n  kind: Database\r\n  current: |\r\n    1 ==\r\n    1\r\n",
+		"after another kind": "[{apiVersion: v1, kind: Pod, current: false}, " + rule + "]",
+	} {
+		if j := judge(t, text, ""); j.Health != duck.Healthy {
+			t.Errorf("%s: %+v", name, j)
+		}
+	}
+}
+
+func TestABadRuleIsNamed(t *testing.T) {
+	const first = "rule 1, for Database.example.com: "
+	for text, want := range map[string]string{
+		``: "it holds no health rule",
+		`{kind: Kustomization, metadata: {name: a}, spec: {}}`: "it holds no health rule",
+		`a: [`:                                 "yaml: ",
+		`[ready]`:                            "rule 1: it is a string",
+		`[{apiVersion: a/v1, current: a}]`:   "rule 1: it has no kind",
+		`[{kind: A, current: a}]`:            `rule 1, for A: its apiVersion is ""`,
+		`[{apiVersion: a.example, kind: A}]`: `rule 1, for A: its apiVersion is "a.example"`,
+		`[{apiVersion: v1, kind: Secret, current: a}]`:                             "rule 1, for Secret: a Secret can have no rule",
+		`[{` + forDatabases + `, failed: a}]`:                                      first + "it has no current",
+		`[{` + forDatabases + `, current: a, inprogress: a}]`:                      first + `"inprogress" is none of`,
+		`[{` + forDatabases + `, current: a, failed: [a]}]`:                        first + "failed is a",
+		`[{` + forDatabases + `, current: a, failed: "a &&\n b = 1"}]`:             first + "failed: line 2, column 4: ",
+		`[{` + forDatabases + `, current: "a.exits(b, b)"}]`:                       first + "current: line 1, column 8: there is no function exits",
+		`[{` + forDatabases + `, current: a}, {` + forDatabases + `, current: b}]`: "rule 2, for Database.example.com: it differs from rule 1 of rules.yaml",
+	} {
+		var set celrules.Set
+		if err := set.Load("rules.yaml", strings.NewReader(text)); err == nil || !strings.HasPrefix(err.Error(), "rules.yaml: "+want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+		if rules := set.Rules(); rules != nil {
+			t.Errorf("%s: %d rules were kept", text, len(rules))
+		}
+	}
+}
+
+func Example() {
+	var set celrules.Set
+	if err := set.Load("rules.yaml", strings.NewReader(`
+- apiVersion: example.com/v1
+  kind: Database
+  failed: status.code >= 500
+  current: status.code == 200`)); err != nil {
+		panic(err)
+	}
+	health := set.Rules().Apply(apis.HealthDuck) // a duck like any other, for informers too
+
+	report := health.Examine(&unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "example.com/v1", "kind": "Database", "status": map[string]any{"code": int64(503)},
+	}})
+	fmt.Println(report.Health, "by", report.Rule)
+	// Output: failed by rules.yaml:Database.example.com:failed
+}

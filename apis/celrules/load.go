@@ -1,0 +1,158 @@
+// Package celrules reads health rules that are written in CEL, in the format of
+// Flux's healthCheckExprs. It is apart from apis so that only its importers link CEL.
+//
+//	# rules.yaml
+//	- apiVersion: example.com/v1
+//	  kind: Database
+//	  inProgress: status.phase == 'Migrating'
+//	  failed: status.phase == 'Broken'
+//	  current: status.phase == 'Serving'
+//
+// An object whose status.observedGeneration differs from its generation is
+// progressing. Otherwise the first of inProgress, failed and current that is true
+// makes it progressing, failed or healthy, and with none it is progressing. So it
+// is if an expression reads a field that is not there. Any other error, such as a
+// result that is no boolean or a cost above the limit, makes it unknown.
+package celrules
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/duckwatch/duckwatch/apis"
+	"github.com/duckwatch/duckwatch/internal/manifest"
+	"github.com/duckwatch/duckwatch/internal/plan"
+)
+
+// A Set gathers the rules of one or more files. The zero Set is empty.
+type Set struct {
+	rules map[schema.GroupKind]*rule
+}
+
+// Rules returns all that have been loaded, for [apis.HealthRules.Apply].
+func (s *Set) Rules() apis.HealthRules {
+	var rules apis.HealthRules
+	for _, r := range s.rules {
+		rules = append(rules, apis.HealthRule{Kind: r.kind, Diagnose: r.diagnose})
+	}
+	slices.SortFunc(rules, func(a, b apis.HealthRule) int { return strings.Compare(a.Kind.String(), b.Kind.String()) })
+	return rules
+}
+
+// maxErrors bounds what is said of a file that is something else altogether.
+const maxErrors = 10
+
+// Load adds the rules in r, which is YAML or JSON: a list of them, one alone, or
+// objects that have them in spec.healthCheckExprs, as a Kustomization does. Other
+// objects are passed over. Errors and diagnoses cite the file by name.
+//
+// A rule covers every version of its kind, so two that differ for one kind are an
+// error. After any error, the Set is as it was.
+func (s *Set) Load(name string, r io.Reader) error {
+	documents, err := manifest.Documents(r)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	entries := entriesIn(documents)
+	if len(entries) == 0 {
+		return fmt.Errorf("%s: it holds no health rule", name)
+	}
+	rules := map[schema.GroupKind]*rule{}
+	maps.Copy(rules, s.rules)
+	var errs []error
+	for i, entry := range entries {
+		r := &rule{file: name, number: i + 1}
+		err := r.read(entry)
+		if other, ok := rules[r.kind]; err == nil && !ok {
+			rules[r.kind] = r
+		} else if err == nil && !r.equals(other) {
+			err = fmt.Errorf("it differs from rule %d of %s, which is for the same kind", other.number, other.file)
+		}
+		if err == nil {
+			continue
+		}
+		if errs = append(errs, fmt.Errorf("%s: %w", r, err)); len(errs) == maxErrors {
+			break
+		}
+	}
+	if errs == nil {
+		s.rules = rules
+	}
+	return errors.Join(errs...)
+}
+
+const listName = "healthCheckExprs"
+
+// entriesIn returns what stands where a rule should.
+func entriesIn(values []any) (entries []any) {
+	for _, value := range values {
+		members, _ := value.(map[string]any)
+		spec, _ := members["spec"].(map[string]any)
+		list, isList := value.([]any)
+		switch {
+		case isList:
+		case members[listName] != nil:
+			list = []any{members[listName]}
+		case spec[listName] != nil:
+			list = []any{spec[listName]}
+		case members["items"] != nil:
+			list = []any{members["items"]}
+		case members["metadata"] == nil && members["spec"] == nil:
+			entries = append(entries, value)
+		}
+		entries = append(entries, entriesIn(list)...)
+	}
+	return entries
+}
+
+var memberNames = []string{"apiVersion", "kind", "inProgress", "failed", "current"}
+
+func (r *rule) read(entry any) error {
+	members, ok := entry.(map[string]any)
+	if !ok {
+		return fmt.Errorf("it is %s, and not an object with %s", plan.Describe(entry), strings.Join(memberNames, ", "))
+	}
+	text := func(name string) string {
+		if b, ok := members[name].(bool); ok { // as YAML reads current: true
+			return fmt.Sprint(b)
+		}
+		text, _ := members[name].(string)
+		return strings.TrimSpace(text)
+	}
+	version, err := schema.ParseGroupVersion(text("apiVersion"))
+	r.kind = schema.GroupKind{Group: version.Group, Kind: text("kind")}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if !slices.Contains(memberNames, name) {
+			return fmt.Errorf("%q is none of %s", name, strings.Join(memberNames, ", "))
+		}
+		if _, isText := members[name].(string); !isText && members[name] != nil && text(name) == "" {
+			return fmt.Errorf("%s is %s, and not a string; put it in quotes", name, plan.Describe(members[name]))
+		}
+	}
+	switch {
+	case err != nil || version.Version == "" || (version.Group == "" && version.Version != "v1"):
+		return fmt.Errorf("its apiVersion is %q; write GROUP/VERSION, or v1 for the core group", text("apiVersion"))
+	case r.kind.Kind == "":
+		return errors.New("it has no kind")
+	case r.kind == schema.GroupKind{Kind: "Secret"}:
+		return errors.New("a Secret can have no rule, because its data is never read")
+	case text("current") == "":
+		return errors.New("it has no current, so nothing could be healthy")
+	}
+	for _, outcome := range outcomes {
+		if source := text(outcome.name); source != "" {
+			program, err := compile(source)
+			if err != nil {
+				return fmt.Errorf("%s: %w", outcome.name, err)
+			}
+			r.tests = append(r.tests, test{outcome, source, program})
+		}
+	}
+	return nil
+}
