@@ -40,6 +40,8 @@ func (a *app) checkSources(f fileFlags, resources []string, form string) error {
 		return usagef("give %s or -f, not both; each file needs its own -f, or give their folder", form)
 	case slices.Contains(f.paths, manifest.Stdin) && slices.Contains(a.duckFiles, manifest.Stdin):
 		return usagef("-f and --ducks cannot both read stdin")
+	case slices.Contains(f.paths, manifest.Stdin) && slices.Contains(a.ruleFiles, manifest.Stdin):
+		return usagef("-f and --health-rules cannot both read stdin")
 	}
 	return nil
 }

@@ -18,7 +18,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/printable"
-	"github.com/duckwatch/duckwatch/internal/manifest"
 	"github.com/duckwatch/duckwatch/internal/version"
 )
 
@@ -36,6 +35,7 @@ type app struct {
 	name       string
 	connection *genericclioptions.ConfigFlags
 	duckFiles  []string
+	ruleFiles  []string
 
 	mu     sync.Mutex // guards status and progress, and orders writes to ErrOut
 	status int
@@ -96,10 +96,8 @@ was asked could be done; 3 if a wait ended early because an object has failed.`,
 	root.SetErr(a.ErrOut)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 
-	flags := root.PersistentFlags()
-	a.connection.AddFlags(flags)
-	flags.StringArrayVar(&a.duckFiles, "ducks", nil, "A file or folder of ClusterDuckType objects that define more ducks; may be repeated")
-	_ = root.MarkPersistentFlagFilename("ducks", manifest.Extensions...) // fails only for an unknown flag
+	a.connection.AddFlags(root.PersistentFlags())
+	a.addCatalogFlags(root)
 
 	a.completeConnectionFlags(root)
 
