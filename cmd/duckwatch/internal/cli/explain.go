@@ -2,20 +2,25 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
 type explainOptions struct {
 	files  fileFlags
 	output outputFlags
+	strict bool
 }
 
 func (a *app) explainCommand() *cobra.Command {
@@ -25,13 +30,17 @@ func (a *app) explainCommand() *cobra.Command {
 		Short: "Say why an object does or does not fit a duck",
 		Long: `Give an object's verdict (conforms, pending or malformed), each problem with its
 path, what was expected and what was found, each irregular value that was read
-leniently, and what the duck sees of the object.
+leniently, its health and the rule that decided it, and what the duck sees of the
+object. The exit status is 1 if an object is malformed.
 
 This is the only command whose messages quote values, and it never quotes a
 Secret's. Files need no cluster.`,
 		Example: a.examples(`
 # Why is this one malformed?
 duckwatch explain addressable broker/default -n shop
+
+# Which rule says that it is not healthy?
+duckwatch explain health deploy/web
 
 # Objects in files, or from another program
 duckwatch explain conditions -f manifests/
@@ -42,6 +51,7 @@ kubectl get certificates -o yaml | duckwatch explain conditions -f -`),
 	}
 	o.files.addTo(cmd)
 	o.output.addTo(cmd)
+	cmd.Flags().BoolVar(&o.strict, "strict", false, "Exit with status 1 if an object is pending too, or of unknown health under the health duck")
 	return cmd
 }
 
@@ -52,71 +62,86 @@ func (a *app) explain(ctx context.Context, o *explainOptions, args []string) err
 	if i := slices.IndexFunc(args[1:], func(arg string) bool { return !strings.Contains(arg, "/") }); i >= 0 {
 		return usagef("%q names no object; write RESOURCE/NAME", args[1+i])
 	}
-	var explanations []explanation
-	var err error
+	explain := a.explainLive
 	if len(o.files.paths) > 0 {
-		explanations, err = a.explainFiles(ctx, o, args[0])
-	} else {
-		explanations, err = a.explainLive(ctx, o, args)
+		explain = a.explainFiles
 	}
+	explanations, err := explain(ctx, o, args)
 	if err != nil {
 		return err
 	}
-	if len(explanations) == 0 {
+
+	out := newListWriter(a.Out, &o.output)
+	colours, verdicts := paletteFor(a.Out), map[duck.Verdict]int{}
+	for e := range explanations {
+		if verdicts[e.Verdict]++; e.Verdict == duck.Malformed || (o.strict && e.isPending()) {
+			a.raise(exitFinding)
+		}
+		out.add(e, func() string { return e.text(colours) })
+	}
+	if ctx.Err() != nil {
+		return errors.Join(ctx.Err(), out.flush())
+	}
+	if out.count == 0 {
 		return a.nothingRead("object")
 	}
-
-	verdicts := map[duck.Verdict]int{}
-	for _, e := range explanations {
-		verdicts[e.Verdict]++
-	}
-	if verdicts[duck.Malformed] > 0 {
-		a.raise(exitFinding)
-	}
-	if !o.output.forPeople() {
-		return o.output.print(a.Out, listOf(explanations))
-	}
-	p := paletteFor(a.Out)
-	if err := writeLines(a.Out, strings.Join(mapped(explanations, func(e explanation) string { return e.text(p) }), "\n\n")); err != nil {
+	if err := out.close(); err != nil {
 		return err
 	}
-	if len(explanations) > 1 {
-		a.notef("\n%d objects: %d conform, %d pending, %d malformed", len(explanations), verdicts[duck.Conforms], verdicts[duck.Pending], verdicts[duck.Malformed])
+	if out.count > 1 && o.output.forPeople() {
+		a.notef("\n%d objects: %d conform, %d pending, %d malformed", out.count, verdicts[duck.Conforms], verdicts[duck.Pending], verdicts[duck.Malformed])
 	}
 	return nil
 }
 
-func (a *app) explainFiles(ctx context.Context, o *explainOptions, duckName string) ([]explanation, error) {
+func (a *app) explainFiles(ctx context.Context, o *explainOptions, args []string) (iter.Seq[explanation], error) {
 	if err := o.output.validate(); err != nil {
 		return nil, err
 	}
-	d, err := a.duck(duckName)
+	d, err := a.duck(args[0])
 	if err != nil {
 		return nil, err
 	}
-	var explanations []explanation
-	for file, obj := range a.objectsIn(ctx, o.files) {
-		explanations = append(explanations, newExplanation(d, obj, file))
-	}
-	return explanations, ctx.Err()
+	return func(yield func(explanation) bool) {
+		for file, obj := range a.objectsIn(ctx, o.files) {
+			if !yield(newExplanation(d, obj, file)) {
+				return
+			}
+		}
+	}, nil
 }
 
-func (a *app) explainLive(ctx context.Context, o *explainOptions, args []string) ([]explanation, error) {
+func (a *app) explainLive(ctx context.Context, o *explainOptions, args []string) (iter.Seq[explanation], error) {
 	s, err := a.begin(ctx, args, selectionFlags{}, &o.output)
 	if err != nil {
 		return nil, err
 	}
-	var explanations []explanation
-	for _, target := range s.named {
-		var obj *unstructured.Unstructured
-		obj, err = s.client.Resource(target.Resource).Namespace(s.namespaceOf(target.Kind)).Get(ctx, target.Name, metav1.GetOptions{})
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		} else if err != nil {
-			a.fail(fmt.Errorf("get %s: %w", target, err))
-			continue
+	return func(yield func(explanation) bool) {
+		for _, target := range s.named {
+			source := watchproxy.Source{Client: s.client, Resource: target.Resource, Namespace: s.namespaceOf(target.Kind)}
+			obj, err := getFor(ctx, s.duck, source, target.Name)
+			switch {
+			case ctx.Err() != nil:
+				return
+			case err != nil:
+				a.fail(fmt.Errorf("get %s: %w", target, err))
+			case !yield(newExplanation(duck.ForKind(s.duck, target.HasStatus), obj, "")):
+				return
+			}
 		}
-		explanations = append(explanations, newExplanation(s.duck, obj, ""))
+	}, nil
+}
+
+// getFor reads a whole object, unless d wants only the metadata of its kind, as health does of a Secret.
+func getFor(ctx context.Context, d *duck.Definition, source watchproxy.Source, name string) (*unstructured.Unstructured, error) {
+	source.Shape, _ = duck.Derivation(d, duck.KindRef{Group: source.Resource.Group, Resource: source.Resource.Resource})
+	if _, ok := source.Shape.New().(*metav1.PartialObjectMetadata); !ok {
+		return source.Client.Resource(source.Resource).Namespace(source.Namespace).Get(ctx, name, metav1.GetOptions{})
 	}
-	return explanations, nil
+	metadata, err := source.Get(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(metadata)
+	return &unstructured.Unstructured{Object: content}, err
 }

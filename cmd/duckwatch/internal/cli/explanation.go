@@ -41,6 +41,7 @@ type explanation struct {
 
 	subject  string
 	withheld string // why there is no View
+	derived  bool   // the duck is the judgement itself, and has no more to show
 }
 
 type quotedProblem struct {
@@ -54,7 +55,7 @@ func newExplanation(d *duck.Definition, obj *unstructured.Unstructured, file str
 	report := d.Examine(obj)
 	e := explanation{
 		File: file, APIVersion: obj.GetAPIVersion(), Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName(),
-		Duck: d.Name, Judgement: report.Judgement, Missing: report.Missing, Liberties: report.Liberties,
+		Duck: d.Name, Judgement: report.Judgement, Missing: report.Missing, Liberties: report.Liberties, derived: d.Deriver != nil,
 		subject: cmp.Or(obj.GroupVersionKind().GroupKind().String(), obj.GetKind()) + " " + cmp.Or(obj.GetName(), obj.GetGenerateName(), "(no name)"),
 	}
 	// The group is not looked at, so that a file with a mistyped apiVersion leaks nothing.
@@ -73,6 +74,7 @@ func newExplanation(d *duck.Definition, obj *unstructured.Unstructured, file str
 	}
 
 	switch {
+	case e.derived:
 	case isSecret:
 		e.withheld = "not shown for a Secret"
 	case manifest.Depth(view) > maxShownDepth:
@@ -83,6 +85,11 @@ func newExplanation(d *duck.Definition, obj *unstructured.Unstructured, file str
 		e.View = view
 	}
 	return e
+}
+
+// isPending goes by the verdict, since a manifest has no state yet. A derived duck requires no path, and so has only its state.
+func (e explanation) isPending() bool {
+	return e.Verdict == duck.Pending || (e.derived && e.State == duck.StatePending)
 }
 
 // takeValues moves into values whatever is at a path that is one of its keys.
@@ -151,7 +158,9 @@ func (e explanation) text(p palette) string {
 	section("Problems", mapped(e.Problems, func(p quotedProblem) string { return strings.TrimSuffix(p.String()+": "+p.Value, ": ") }))
 	section("Not filled", mapped(e.Missing, duck.Requirement.String))
 	section("Read leniently", mapped(e.Liberties, func(l duck.Liberty) string { return l.Path + ": " + l.Note }))
-	section("The duck sees", e.viewLines())
+	if !e.derived {
+		section("The duck sees", e.viewLines())
+	}
 	return strings.Join(lines, "\n")
 }
 
