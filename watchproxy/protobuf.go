@@ -12,8 +12,11 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -25,8 +28,8 @@ import (
 	"github.com/duckwatch/duckwatch/internal/protoplan"
 )
 
-// protobufKinds are the built-in kinds that come in numbers. Knative's ducks
-// link their packages already.
+// protobufKinds are the built-in kinds that come in numbers, or that the health
+// duck has a rule for, apart from those whose types would link much more.
 var protobufKinds = map[schema.GroupVersionResource]reflect.Type{
 	corev1.SchemeGroupVersion.WithResource("configmaps"):   reflect.TypeFor[corev1.ConfigMap](),
 	corev1.SchemeGroupVersion.WithResource("nodes"):        reflect.TypeFor[corev1.Node](),
@@ -39,6 +42,14 @@ var protobufKinds = map[schema.GroupVersionResource]reflect.Type{
 	appsv1.SchemeGroupVersion.WithResource("statefulsets"): reflect.TypeFor[appsv1.StatefulSet](),
 	batchv1.SchemeGroupVersion.WithResource("cronjobs"):    reflect.TypeFor[batchv1.CronJob](),
 	batchv1.SchemeGroupVersion.WithResource("jobs"):        reflect.TypeFor[batchv1.Job](),
+
+	corev1.SchemeGroupVersion.WithResource("namespaces"):                      reflect.TypeFor[corev1.Namespace](),
+	corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"):          reflect.TypeFor[corev1.PersistentVolumeClaim](),
+	corev1.SchemeGroupVersion.WithResource("persistentvolumes"):               reflect.TypeFor[corev1.PersistentVolume](),
+	corev1.SchemeGroupVersion.WithResource("replicationcontrollers"):          reflect.TypeFor[corev1.ReplicationController](),
+	autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers"): reflect.TypeFor[autoscalingv2.HorizontalPodAutoscaler](),
+	networkingv1.SchemeGroupVersion.WithResource("ingresses"):                 reflect.TypeFor[networkingv1.Ingress](),
+	policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets"):          reflect.TypeFor[policyv1.PodDisruptionBudget](),
 }
 
 // A protobufReader reads responses in protobuf, for one duck and one kind.

@@ -30,6 +30,7 @@ import (
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 	"sigs.k8s.io/randfill"
 
+	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/duck"
 )
 
@@ -130,6 +131,7 @@ func TestProtobufAgreesWithKnativeOnRandomObjects(t *testing.T) {
 		if gvr != statefulSets {
 			check(gvr, reflect.New(api).Interface().(duck.Object))
 		}
+		check(gvr, apis.HealthDuck.Deriver.ReadAs(duck.KindRef{Group: gvr.Group, Resource: gvr.Resource}))
 	}
 	check(statefulSets, &duckv1.WithPod{})
 	check(deployments, &duckv1.WithPod{})
