@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 
@@ -72,9 +73,9 @@ func (a *app) explain(ctx context.Context, o *explainOptions, args []string) err
 	}
 
 	out := newListWriter(a.Out, &o.output)
-	colours, verdicts := paletteFor(a.Out), map[duck.Verdict]int{}
+	colours, counts := paletteFor(a.Out), tally{verdicts: map[duck.Verdict]int{}, healths: map[duck.Health]int{}}
 	for e := range explanations {
-		if verdicts[e.Verdict]++; e.Verdict == duck.Malformed || (o.strict && e.isPending()) {
+		if counts.add(e); e.Verdict == duck.Malformed || (o.strict && e.isPending()) {
 			a.raise(exitFinding)
 		}
 		out.add(e, func() string { return e.text(colours) })
@@ -89,9 +90,28 @@ func (a *app) explain(ctx context.Context, o *explainOptions, args []string) err
 		return err
 	}
 	if out.count > 1 && o.output.forPeople() {
-		a.notef("\n%d objects: %d conform, %d pending, %d malformed", out.count, verdicts[duck.Conforms], verdicts[duck.Pending], verdicts[duck.Malformed])
+		a.notef("\n%d objects: %s", out.count, counts)
 	}
 	return nil
+}
+
+// A tally counts verdicts or, for a derived duck, which nearly everything conforms to, healths.
+type tally struct {
+	verdicts map[duck.Verdict]int
+	healths  map[duck.Health]int
+}
+
+func (t tally) add(e explanation) {
+	if t.verdicts[e.Verdict]++; e.derived {
+		t.healths[e.Health]++
+	}
+}
+
+func (t tally) String() string {
+	if len(t.healths) == 0 {
+		return fmt.Sprintf("%d conform, %d pending, %d malformed", t.verdicts[duck.Conforms], t.verdicts[duck.Pending], t.verdicts[duck.Malformed])
+	}
+	return strings.Join(mapped(slices.Sorted(maps.Keys(t.healths)), func(h duck.Health) string { return fmt.Sprint(t.healths[h], " ", h) }), ", ")
 }
 
 func (a *app) explainFiles(ctx context.Context, o *explainOptions, args []string) (iter.Seq[explanation], error) {
