@@ -160,7 +160,13 @@ func TestReadiness(t *testing.T) {
 		deployment = second + "apiVersion: apps/v1\nkind: Deployment\nspec: {replicas: 2}\n"
 		custom     = second + "apiVersion: example.com/v1\nkind: Pool\nspec: {replicas: 2}\n"
 		template   = second + "spec: {template: {spec: {containers: [{name: a}]}}}\n"
+		daemonSet  = template + "apiVersion: apps/v1\nkind: DaemonSet\n"
+		available  = `{type: Available, status: "True"}, `
 	)
+	statefulSet := func(strategy string) string {
+		return second + "apiVersion: apps/v1\nkind: StatefulSet\nspec: {replicas: 2, updateStrategy: {" + strategy + "}}\n" +
+			"status: {observedGeneration: 2, replicas: 2, readyReplicas: 2, updatedReplicas: 1, updateRevision: b}"
+	}
 	conditions := func(list string) string { return second + "status: {conditions: [" + list + "]}" }
 	for _, test := range []struct {
 		name       string
@@ -193,6 +199,17 @@ func TestReadiness(t *testing.T) {
 		{"a kind with one count, short", apis.ScalableDuck, custom + "status: {replicas: 1}", "not-ready Unavailable"},
 		{"a daemon set, short", apis.PodSpecableDuck, template + "status: {observedGeneration: 2, desiredNumberScheduled: 3, numberReady: 2}", "not-ready Unavailable"},
 		{"a new daemon set", apis.PodSpecableDuck, template + "status: {desiredNumberScheduled: 0, numberReady: 0}", "pending NoStatus"},
+		{"a rollout behind Available", apis.ConditionsDuck, conditions(available + `{type: Progressing, status: "True", reason: ReplicaSetUpdated}`), "not-ready ReplicaSetUpdated"},
+		{"a rollout that is done", apis.ConditionsDuck, conditions(available + `{type: Progressing, status: "True", reason: NewReplicaSetAvailable}`), "ready"},
+		{"a rollout that is paused", apis.ConditionsDuck, conditions(available + `{type: Progressing, status: Unknown, reason: DeploymentPaused}`), "not-ready DeploymentPaused"},
+		{"ready but not synced", apis.ConditionsDuck, conditions(`{type: Ready, status: "True"}, {type: Synced, status: "False", reason: ReconcileError}`), "not-ready ReconcileError"},
+		{"a pod that succeeded", apis.ConditionsDuck, "apiVersion: v1\nkind: Pod\n" + conditions(`{type: Ready, status: "False", reason: PodCompleted}`), "ready"},
+		{"the same words from another kind", apis.ConditionsDuck, conditions(`{type: Ready, status: "False", reason: PodCompleted}`), "not-ready PodCompleted"},
+		{"a daemon set, not updated", apis.PodSpecableDuck, daemonSet + "status: {observedGeneration: 2, desiredNumberScheduled: 3, numberReady: 3}", "not-ready Updating"},
+		{"a daemon set, updated", apis.PodSpecableDuck, daemonSet + "status: {observedGeneration: 2, desiredNumberScheduled: 3, numberReady: 3, updatedNumberScheduled: 3}", "ready"},
+		{"a stateful set, not updated", apis.ScalableDuck, statefulSet(""), "not-ready Updating"},
+		{"a stateful set at its partition", apis.ScalableDuck, statefulSet("rollingUpdate: {partition: 1}"), "ready"},
+		{"a stateful set that is updated on deletion", apis.ScalableDuck, statefulSet("type: OnDelete"), "ready"},
 		{"a running job", apis.PodSpecableDuck, template + "status: {active: 1}", "pending NoReadyCondition"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -207,7 +224,7 @@ func TestReadiness(t *testing.T) {
 func BenchmarkJudgeAndCells(b *testing.B) {
 	obj := object(b, `{metadata: {name: a, generation: 1, annotations: {a: b}}, spec: {paused: true}, status: {observedGeneration: 1, phase: Up,
 		address: {url: "http://a"}, conditions: [{type: A, status: "True"}, {type: Ready, status: "True"}]}}`)
-	for _, d := range []*duck.Definition{apis.ConditionsDuck, apis.AddressableDuck, load(b, pausable)[0]} {
+	for _, d := range []*duck.Definition{apis.ConditionsDuck, apis.AddressableDuck, apis.HealthDuck, load(b, pausable)[0]} {
 		b.Run(d.Name, func(b *testing.B) {
 			cached := duck.Convert(d, obj)
 			b.ReportAllocs()

@@ -52,6 +52,7 @@ func TestADuckFromAFile(t *testing.T) {
 		{Name: "nor is a status that says nothing", YAML: `{metadata: {generation: 1}, spec: {paused: true}, status: {replicas: 0}}`, State: duck.StatePending},
 		{Name: "mere data is ready", YAML: `spec: {paused: true}`, State: duck.StateReady},
 		{Name: "conditions decide", YAML: `{spec: {paused: true}, status: {conditions: [{type: Ready, status: false}]}}`, State: duck.StateNotReady},
+		{Name: "a phase that is not well", YAML: `{spec: {paused: true}, status: {state: Failed}}`, State: duck.StateNotReady},
 		{Name: "a list for an object", YAML: `spec: [1]`, WantPaths: []string{"spec"}},
 	})
 }

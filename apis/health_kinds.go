@@ -119,9 +119,12 @@ func (conditions plainConditions) since(conditionType string) metav1.Time {
 }
 
 func (c *plainCondition) means(health duck.Health) duck.Diagnosis {
-	d := duck.Diagnosis{Health: health, Reason: cmp.Or(c.Reason, c.Type), Since: since(c.LastTransitionTime.Time)}
+	d := duck.Diagnosis{Health: health, Reason: c.Reason, Since: since(c.LastTransitionTime.Time)}
 	if health != duck.Healthy {
-		d.Message = cmp.Or(c.Message, c.Type+"="+c.Status)
+		d.Reason, d.Message = cmp.Or(c.Reason, c.Type), cmp.Or(c.Message, c.Type+"="+c.Status)
+		if c.Reason == "" && c.Status != string(ConditionTrue) {
+			d.Reason = "Not" + c.Type
+		}
 	}
 	return d
 }

@@ -100,7 +100,7 @@ func TestABadRuleIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		``: "it holds no health rule",
 		`{kind: Kustomization, metadata: {name: a}, spec: {}}`: "it holds no health rule",
-		`a: [`:                                 "yaml: ",
+		`a: [`:                               "yaml: ",
 		`[ready]`:                            "rule 1: it is a string",
 		`[{apiVersion: a/v1, current: a}]`:   "rule 1: it has no kind",
 		`[{kind: A, current: a}]`:            `rule 1, for A: its apiVersion is ""`,

@@ -24,6 +24,8 @@ func TestWhatLinksWhat(t *testing.T) {
 	heavy := []string{etcd, "k8s.io/apiserver/", "github.com/spf13/cobra", "sigs.k8s.io/controller-runtime", "go.opentelemetry.io/", "github.com/prometheus/"}
 	for pkg, forbidden := range map[string][]string{
 		"duck":             append([]string{"k8s.io/client-go/rest"}, heavy...),
+		"apis":             append([]string{"github.com/google/cel-go"}, heavy...),
+		"apis/celrules":    heavy,
 		"watchproxy":       heavy,
 		"kinds":            heavy,
 		"informerfactory":  heavy,
