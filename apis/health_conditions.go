@@ -175,8 +175,8 @@ func partConditions(r *report) (gravest clue) {
 			if c.Rule == ruleStale && upToDate[membersOf(items[i]).text("controllerName")] {
 				continue // its controller has seen the current spec, and left this behind
 			}
-			if c.Health != duck.Healthy {
-				c.Message = fmt.Sprintf("status.%s[%d]: %s", name, i, c.Message)
+			if c.Health != "" && c.Health != duck.Healthy {
+				c.Message = fmt.Sprintf("status.%s[%d]: %s", clip(name, maxPhrase), i, c.Message)
 			}
 			gravest = gravest.or(c.ofPart())
 		}

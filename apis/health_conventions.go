@@ -62,6 +62,7 @@ var (
 	// goalNames are false while there is work to do, and verdictNames when something is wrong.
 	goalNames    = []string{"ready", "readyToUse", "available"}
 	verdictNames = []string{"healthy", "success", "pass", "passed"}
+	booleanNames = slices.Concat(goalNames, verdictNames)
 	// startNames mark a task, for which running is not the goal.
 	startNames = []string{"startedAt", "startTime", "startTimestamp"}
 

@@ -2,6 +2,8 @@ package apis_test
 
 import (
 	"math/rand"
+	"slices"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -148,5 +150,17 @@ func TestAnyStatusIsJudged(t *testing.T) {
 	}
 	if len(seen) < 5 {
 		t.Errorf("the objects reached only %v", seen)
+	}
+}
+
+// What is quoted for each part is bounded, or one object would cost the square of its size.
+func TestLongTextsAreNotRepeatedForEachPart(t *testing.T) {
+	long := strings.Repeat("é", 100_000)
+	for _, part := range []map[string]any{{"state": "Failed"}, {"conditions": []any{}}} {
+		status := map[string]any{"message": long, "status" + long: slices.Repeat([]any{part}, 100), "jobStatus": map[string]any{long: part}}
+		report := apis.HealthDuck.Examine(&unstructured.Unstructured{Object: map[string]any{"status": status}})
+		if !strings.HasPrefix(report.Rule, "part-") || len(report.Message) > 5000 {
+			t.Errorf("the rule %s gave %d bytes", report.Rule, len(report.Message))
+		}
 	}
 }

@@ -2,7 +2,6 @@ package apis
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,10 +23,14 @@ func paused(r *report) clue {
 			}
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(r.annotations)) {
-		if value := r.annotations[key]; strings.HasSuffix(key, "/paused") && (value == "" || strings.EqualFold(value, "true")) {
-			return clue{Diagnosis: finding(duck.Suspended, "Suspended", "it has the annotation "+key)}
+	var marks []string
+	for key, value := range r.annotations {
+		if strings.HasSuffix(key, "/paused") && (value == "" || strings.EqualFold(value, "true")) {
+			marks = append(marks, key)
 		}
+	}
+	if marks != nil {
+		return clue{Diagnosis: finding(duck.Suspended, "Suspended", "it has the annotation "+slices.Min(marks))}
 	}
 	c := r.find(func(s statement) bool {
 		if s.Status == ConditionTrue {
@@ -90,7 +93,7 @@ func errorField(r *report) clue {
 
 // boolean reads a count such as 2/3 as one too.
 func boolean(r *report) (gravest clue) {
-	for _, name := range slices.Concat(goalNames, verdictNames) {
+	for _, name := range booleanNames {
 		truth, text := r.status.truth(name), "false"
 		if have, want, ok := strings.Cut(string(truth), "/"); ok && isCount(have) && isCount(want) && want != "0" {
 			truth, text = standardStatus(strconv.FormatBool(have == want)), string(truth)
@@ -182,13 +185,13 @@ const maxPartDepth = 4
 // only what is not healthy.
 func partPhases(r *report) (gravest clue) {
 	for _, name := range r.status.names() {
-		value, words := r.status[name], phraseOf(name)
+		value, path, words := r.status[name], "status."+clip(name, maxPhrase), phraseOf(name)
 		switch {
 		case slices.Contains(phaseNames, name) && r.status.text(name) != "": // the phase of the whole
 		case words.endsIn(phaseNames...) || words.endsIn("statuses", "states", "result"):
-			gravest = gravest.or(r.wordsIn(value, "status."+name, words, 1))
+			gravest = gravest.or(r.wordsIn(value, path, words, 1))
 		case membersOf(value) != nil: // it may be about anything, so it can only object
-			if c := r.wordsIn(value, "status."+name, words, maxPartDepth-1); c.Health != duck.Healthy {
+			if c := r.wordsIn(value, path, words, maxPartDepth-1); c.Health != duck.Healthy {
 				gravest = gravest.or(c)
 			}
 		}
@@ -205,7 +208,7 @@ func (r *report) wordsIn(value any, path string, name phrase, depth int) (graves
 	}
 	if depth < maxPartDepth {
 		for _, member := range membersOf(value).names() {
-			gravest = gravest.or(r.wordsIn(membersOf(value)[member], path+"."+member, phraseOf(member), depth+1))
+			gravest = gravest.or(r.wordsIn(membersOf(value)[member], path+"."+clip(member, maxPhrase), phraseOf(member), depth+1))
 		}
 		items, _ := value.([]any)
 		for i, item := range items {

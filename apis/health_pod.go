@@ -56,6 +56,9 @@ func (e *exitView) String() string {
 func (v *podView) diagnose() duck.Diagnosis {
 	s := &v.Status
 	trouble, troubled := v.trouble()
+	if c := s.Conditions.with(ConditionFalse, "Ready"); c != nil && trouble.Since.IsZero() {
+		trouble.Since = since(c.LastTransitionTime.Time)
+	}
 	switch {
 	case s.Phase == "Succeeded":
 		return finding(duck.Healthy, "Completed", "")

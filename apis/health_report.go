@@ -77,7 +77,12 @@ func (m members) generation() Generation {
 	return Generation{Value: n, Known: ok}
 }
 
-func (m members) names() []string { return slices.Sorted(maps.Keys(m)) }
+func (m members) names() []string {
+	if len(m) == 0 {
+		return nil // as for most values, and sorting nothing allocates
+	}
+	return slices.Sorted(maps.Keys(m))
+}
 
 // A report is what a controller has said of an object, or of one part of it.
 type report struct {
@@ -187,11 +192,10 @@ type clue struct {
 }
 
 func (r *report) says(health duck.Health, reason, message string) clue {
-	if detail := cmp.Or(r.status.text("message"), r.status.text("reason")); detail != "" {
-		message += ": " + detail
-	}
-	if health == duck.Healthy {
+	if detail := cmp.Or(r.status.text("message"), r.status.text("reason")); health == duck.Healthy {
 		message = ""
+	} else if detail != "" {
+		message += ": " + clip(detail, maxDetail)
 	}
 	return clue{Diagnosis: finding(health, reason, message)}
 }

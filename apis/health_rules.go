@@ -1,7 +1,9 @@
 package apis
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -12,10 +14,15 @@ import (
 // A HealthRule decides the health of one kind, in all its versions, in place of
 // the rules of this package. Package celrules reads them from files.
 type HealthRule struct {
+	// Kind is matched whatever its case.
 	Kind schema.GroupKind
 	// Diagnose is given the whole object, which it must not change, unless that is
 	// being deleted. It must be safe for concurrent use.
 	Diagnose func(*unstructured.Unstructured) duck.Diagnosis
+}
+
+func (r HealthRule) isFor(group, kind string) bool {
+	return r.Kind.Group == group && strings.EqualFold(r.Kind.Kind, kind)
 }
 
 // HealthRules are a user's own rules. The first for a kind counts. One for
@@ -29,7 +36,7 @@ type HealthRules []HealthRule
 //
 // Caches are shared by definition, so call it once for a duck.
 func (rules HealthRules) Apply(d *duck.Definition) *duck.Definition {
-	rules = slices.DeleteFunc(slices.Clone(rules), func(r HealthRule) bool { return r.Kind == schema.GroupKind{Kind: "Secret"} })
+	rules = slices.DeleteFunc(slices.Clone(rules), func(r HealthRule) bool { return r.isFor("", "Secret") })
 	_, isHealth := d.Type.(*Checkup)
 	switch {
 	case len(rules) > 0 && isHealth:
@@ -77,7 +84,7 @@ func (rules HealthRules) govern(d *duck.Definition) duck.Spec {
 func (rules HealthRules) covering(obj duck.Object) *HealthRule {
 	if _, whole := obj.(*unstructured.Unstructured); whole {
 		kind := obj.GetObjectKind().GroupVersionKind().GroupKind()
-		if i := slices.IndexFunc(rules, func(r HealthRule) bool { return r.Kind == kind }); i >= 0 {
+		if i := slices.IndexFunc(rules, func(r HealthRule) bool { return r.isFor(kind.Group, kind.Kind) }); i >= 0 {
 			return &rules[i]
 		}
 	}
@@ -87,6 +94,6 @@ func (rules HealthRules) covering(obj duck.Object) *HealthRule {
 // mayCover errs towards yes for a kind that is known only by its resource.
 func (rules HealthRules) mayCover(kind duck.KindRef) bool {
 	return slices.ContainsFunc(rules, func(r HealthRule) bool {
-		return r.Kind.Group == kind.Group && (kind.Kind == "" || r.Kind.Kind == kind.Kind)
+		return r.isFor(kind.Group, cmp.Or(kind.Kind, r.Kind.Kind))
 	})
 }

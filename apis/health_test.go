@@ -32,6 +32,7 @@ func TestHealthByEveryRoute(t *testing.T) {
 		{Name: "healthy", YAML: `status: {phase: Ready}`, State: duck.StateReady},
 		{Name: "failed", YAML: `status: {phase: Failed}`, State: duck.StateNotReady},
 		{Name: "a status that looks like the answer", YAML: `status: {health: healthy, ready: false}`, State: duck.StateNotReady},
+		{Name: "paused by an annotation", YAML: `{metadata: {annotations: {example.com/paused: "true"}}, status: {phase: Ready}}`, State: duck.StateNotReady},
 		{Name: "being deleted", YAML: `{metadata: {deletionTimestamp: "2024-05-01T12:00:00Z"}, status: {phase: Ready}}`, State: duck.StateNotReady},
 		{Name: "a list for a status", YAML: `status: [1]`, Verdict: duck.Conforms, State: duck.StatePending},
 		{Name: "a list for a spec", YAML: `spec: [1]`, Verdict: duck.Conforms, State: duck.StatePending},

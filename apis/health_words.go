@@ -21,6 +21,17 @@ func indexWords(lists map[duck.Health]string) map[string]duck.Health {
 // maxPhrase bounds what is read of a phrase, in bytes.
 const maxPhrase = 256
 
+// maxDetail bounds what is quoted of a status's message, in bytes.
+const maxDetail = 4096
+
+// clip bounds a text that may be repeated for each of an object's many parts.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
 // A phrase is the words of a text in lower case: UpdateFailed, UPDATE_FAILED and "Update failed" are the same.
 type phrase []string
 

@@ -87,6 +87,7 @@ func TestTheFormsOfAFile(t *testing.T) {
 		"among objects":      "{kind: Namespace, metadata: {name: a}}\n---\n" + kustomization,
 		"twice, in a List":   "{kind: List, metadata: {}, items: [" + kustomization + "," + kustomization + "]}",
 		"as Windows saves":   "\ufeff- apiVersion: example.com/v1\r\n  kind: Database\r\n  current: |\r\n    1 ==\r\n    1\r\n",
+		"in lower case":      "{apiVersion: example.com/v1, kind: database, current: true}",
 		"after another kind": "[{apiVersion: v1, kind: Pod, current: false}, " + rule + "]",
 	} {
 		if j := judge(t, text, ""); j.Health != duck.Healthy {
@@ -100,11 +101,13 @@ func TestABadRuleIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		``: "it holds no health rule",
 		`{kind: Kustomization, metadata: {name: a}, spec: {}}`: "it holds no health rule",
-		`a: [`:                               "yaml: ",
-		`[ready]`:                            "rule 1: it is a string",
-		`[{apiVersion: a/v1, current: a}]`:   "rule 1: it has no kind",
-		`[{kind: A, current: a}]`:            `rule 1, for A: its apiVersion is ""`,
-		`[{apiVersion: a.example, kind: A}]`: `rule 1, for A: its apiVersion is "a.example"`,
+		`a: [`:                                                                     "yaml: ",
+		`[ready]`:                                                                  "rule 1: it is a string",
+		`[{apiVersion: a/v1, current: a}]`:                                         "rule 1: it has no kind",
+		`[{kind: A, current: a}]`:                                                  `rule 1, for A: its apiVersion is ""`,
+		`[{apiVersion: a.example, kind: A}]`:                                       `rule 1, for A: its apiVersion is "a.example"`,
+		`[{apiVersion: A.example/v1, kind: A}]`:                                    `rule 1, for A.A.example: its apiVersion is`,
+		`[{apiVersion: v1, kind: Pod.}]`:                                           `rule 1, for Pod.: no kind can be called "Pod."`,
 		`[{apiVersion: v1, kind: Secret, current: a}]`:                             "rule 1, for Secret: a Secret can have no rule",
 		`[{` + forDatabases + `, failed: a}]`:                                      first + "it has no current",
 		`[{` + forDatabases + `, current: a, inprogress: a}]`:                      first + `"inprogress" is none of`,

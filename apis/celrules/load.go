@@ -24,6 +24,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/internal/manifest"
@@ -69,8 +70,8 @@ func (s *Set) Load(name string, r io.Reader) error {
 	for i, entry := range entries {
 		r := &rule{file: name, number: i + 1}
 		err := r.read(entry)
-		if other, ok := rules[r.kind]; err == nil && !ok {
-			rules[r.kind] = r
+		if other, ok := rules[r.key()]; err == nil && !ok {
+			rules[r.key()] = r
 		} else if err == nil && !r.equals(other) {
 			err = fmt.Errorf("it differs from rule %d of %s, which is for the same kind", other.number, other.file)
 		}
@@ -136,11 +137,13 @@ func (r *rule) read(entry any) error {
 		}
 	}
 	switch {
-	case err != nil || version.Version == "" || (version.Group == "" && version.Version != "v1"):
+	case err != nil || !isAPIVersion(version):
 		return fmt.Errorf("its apiVersion is %q; write GROUP/VERSION, or v1 for the core group", text("apiVersion"))
 	case r.kind.Kind == "":
 		return errors.New("it has no kind")
-	case r.kind == schema.GroupKind{Kind: "Secret"}:
+	case validation.IsDNS1035Label(r.key().Kind) != nil:
+		return fmt.Errorf("no kind can be called %q", r.kind.Kind)
+	case r.key() == schema.GroupKind{Kind: "secret"}:
 		return errors.New("a Secret can have no rule, because its data is never read")
 	case text("current") == "":
 		return errors.New("it has no current, so nothing could be healthy")
@@ -155,4 +158,12 @@ func (r *rule) read(entry any) error {
 		}
 	}
 	return nil
+}
+
+// isAPIVersion keeps out a rule that could never apply, and would leave its kind to the conventions in silence.
+func isAPIVersion(v schema.GroupVersion) bool {
+	if v.Group == "" {
+		return v.Version == "v1"
+	}
+	return validation.IsDNS1123Subdomain(v.Group) == nil && validation.IsDNS1035Label(v.Version) == nil
 }

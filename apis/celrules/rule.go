@@ -45,6 +45,10 @@ func (r *rule) String() string {
 	return fmt.Sprintf("%s: rule %d, for %s", r.file, r.number, r.kind)
 }
 
+func (r *rule) key() schema.GroupKind {
+	return schema.GroupKind{Group: r.kind.Group, Kind: strings.ToLower(r.kind.Kind)}
+}
+
 func (r *rule) equals(other *rule) bool {
 	return slices.EqualFunc(r.tests, other.tests, func(a, b test) bool { return a.name == b.name && a.source == b.source })
 }
