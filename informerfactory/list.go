@@ -43,7 +43,7 @@ func (r *reader) list(ctx context.Context) (w *openWatch, err error) {
 		}
 	}
 	if err == nil {
-		r.version, r.unsent = list.ResourceVersion, list
+		r.version, r.unsent, r.answered = list.ResourceVersion, list, r.ledger.read().latest
 	}
 	return w, err
 }

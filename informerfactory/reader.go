@@ -38,6 +38,8 @@ type reader struct {
 	isFilled bool
 	// filling is when the attempts to fill the store began.
 	filling time.Time
+	// answered is the latest news that came before the last evidence.
+	answered *news
 	// hasVouched is set if the present attempt has got as far as Synced.
 	hasVouched bool
 	// dispel ends the doubt that runs while no watch is open.
@@ -105,6 +107,12 @@ func (r *reader) follow(ctx context.Context, last error) (err error) {
 				break
 			}
 		}
+		// A watch that was slow to open, or refused at first, has yet to bring what it missed.
+		if r.dispel(); r.ledger.read().latest != r.answered {
+			w.close()
+			err = r.catchUp(ctx)
+			continue
+		}
 		r.vouch()
 		_, err = r.forward(w, "")
 		if r.doubt(); err == nil && !w.hasSpoken {
@@ -148,7 +156,8 @@ func (r *reader) vouch() {
 	r.dispel()
 	r.flush()
 	r.claim(Synced, nil)
-	if r.hasVouched = true; r.logged != "" {
+	r.answered, r.hasVouched = r.ledger.read().latest, true
+	if r.logged != "" {
 		r.logged = ""
 		r.log.Info("Watching again")
 	}

@@ -16,6 +16,7 @@ import (
 // have brought what was missed.
 func (r *reader) catchUp(ctx context.Context) error {
 	present, err := r.present(ctx)
+	r.answered = r.ledger.read().latest
 	for isBehind := true; isBehind && err == nil; {
 		var w *openWatch
 		if w, err = r.watch(ctx, time.Second); err == nil {

@@ -132,9 +132,10 @@ func TestLeaseTakenBeforeItsCRD(t *testing.T) {
 		r.Install(r.T)
 		r.put("w", "a")
 		fixture.Within(r.T, 15*time.Second, j.next("ADDED default/w"))
-		if _, err := lease.Get(r.Context(), "default", "w"); err != nil || lease.Err() != nil {
-			r.Errorf("Get: %v; Err: %v", err, lease.Err())
+		if _, err := lease.Get(r.Context(), "default", "w"); err != nil {
+			r.Errorf("Get: %v", err)
 		}
+		r.eventually(lease.Err) // which comes after the objects
 	})
 }
 

@@ -141,3 +141,28 @@ func TestSyncedComesAfterTwentyThousandObjects(t *testing.T) {
 		r.heardSynced(c, "map[relisted:20000]")
 	})
 }
+
+// A dynamic client gets its watch in the end, within the same call.
+func TestSyncedComesAfterWhatA429HeldBack(t *testing.T) {
+	everyWay(t, func(r *rig) {
+		r.silence = 3 * time.Second
+		r.Install(r.T)
+		r.put("w", "before")
+		r.proxy.Add(faultproxy.Rule{Fault: faultproxy.RefuseStreamingLists()}) // whose watches are long
+		v := r.open()
+		rule := r.proxy.Add(faultproxy.Rule{Verbs: faultproxy.Watch, Fault: faultproxy.TooManyRequests(1)})
+		r.met(rule, 1)
+		_ = r.reports(v, informerfactory.ErrStale)
+		r.put("w", "meanwhile")
+		if v.lease != nil {
+			c := &census{hosts: map[string]int{}}
+			if _, err := v.lease.SubscribeWithSync(c.take); err != nil {
+				r.Fatal(err)
+			}
+			rule.Remove()
+			r.heardSynced(c, "map[meanwhile:1]")
+		}
+		rule.Remove()
+		r.converges(v)
+	})
+}

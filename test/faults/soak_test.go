@@ -7,11 +7,14 @@ import (
 	"math/rand"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/duckwatch/duckwatch/informerfactory"
@@ -77,7 +80,7 @@ func (s *soaker) round(v *view) {
 	var rules []*faultproxy.ActiveRule
 	for range 5 {
 		rules = append(rules, s.fault())
-		for range s.random.Intn(int(min(60+soak.Seconds(), 600))) {
+		for range s.random.Intn(int(min(60+soak.Seconds(), 1200))) {
 			s.write()
 		}
 		if len(v.mirrors) < 4 {
@@ -96,19 +99,34 @@ func (s *soaker) write() {
 	name, host := fmt.Sprint("w", s.random.Intn(25)), fmt.Sprint("h", s.random.Int())
 	last := &s.history[len(s.history)-1]
 	objects, key := maps.Clone(last.objects), "default/"+name
-	switch roll := s.random.Intn(10); {
-	case roll < 3 && objects[key] != "":
+	if s.random.Intn(5) == 0 {
+		host = malformed
+	}
+	if s.random.Intn(10) < 3 && objects[key] != "" {
 		s.remove(name)
 		delete(objects, key)
-	case roll < 5:
-		host = malformed
-		fallthrough
-	default:
-		objects[key] = digestStored(s.Put(s.T, widget(name, host)))
+	} else {
+		objects[key] = digestStored(s.store(widget(name, host), objects[key]))
 	}
 	s.writes++
 	last.ended = time.Now()
 	s.history = append(s.history, moment{objects: objects})
+}
+
+// store takes one request, as the digest of what it replaces has the version.
+func (s *soaker) store(obj map[string]any, replaced string) *unstructured.Unstructured {
+	version, _, exists := strings.Cut(replaced, " ")
+	if !exists {
+		return s.Put(s.T, obj)
+	}
+	u := &unstructured.Unstructured{Object: obj}
+	u.SetGroupVersionKind(s.GVK())
+	u.SetResourceVersion(version)
+	stored, err := s.Client("").Update(s.Context(), u, metav1.UpdateOptions{})
+	if err != nil {
+		s.Fatal(err)
+	}
+	return stored
 }
 
 // listen adds a subscriber that notes each claim, where the API has them.
