@@ -180,7 +180,9 @@ func (f *feed) replace(state feedState) {
 }
 
 func (f *feed) handle(from *informerfactory.Lease[duck.Object], kind kinds.Kind, event informerfactory.Event[duck.Object]) {
-	f.count(from, event.Type)
+	if event.Type != watch.Modified {
+		f.count(from, event.Type)
+	}
 	switch {
 	case event.Type == informerfactory.SyncChanged:
 		f.update(func(now *feedState) {
@@ -225,11 +227,14 @@ func (f *feed) count(from *informerfactory.Lease[duck.Object], event watch.Event
 
 // mayBeReplaced reports whether the kind may have changed its scope unseen. A CRD
 // loses all its objects before it goes, and its successor's come with a new list.
-func (f *feed) mayBeReplaced(lease *informerfactory.Lease[duck.Object]) bool {
+func (f *feed) mayBeReplaced(read *feedState) bool {
+	if !strings.Contains(f.key.kind.Group, ".") { // as the group of every CRD does
+		return false
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := &f.state
-	return now.lease != lease || now.suspect || now.phase != informerfactory.Synced || time.Since(now.emptied) < teardownTime
+	return now.lease != read.lease || now.suspect || read.phase != informerfactory.Synced || time.Since(now.emptied) < teardownTime
 }
 
 // update changes the state, and wakes the referrers if that tells them more.

@@ -52,9 +52,7 @@ func (r *Referrer) read(ctx context.Context, example duck.Object, ref Reference,
 		}
 		if isScale && err == nil {
 			found, err = state.scalesOf(ctx, found, to)
-		}
-		if reason := Reason(err); !isPassing && state.problem() == nil && (reason == "Unavailable" || reason == "Forbidden") {
-			r.tracker.retryLater(r.key)
+			r.followUp(f, &state, err)
 		}
 		return found, err
 	}
@@ -73,15 +71,26 @@ func (r *Referrer) readFrom(ctx context.Context, f *feed, state *feedState, to t
 		}
 	}
 	found, isLive, err := state.read(ctx, to)
-	if !isLive && Reason(err) == "NotFound" && (state.phase != informerfactory.Synced || f.mayBeReplaced(state.lease)) {
+	if !isLive && err != nil && f.mayBeReplaced(state) && Reason(err) == "NotFound" {
 		if live, liveErr := state.readLive(ctx, to); liveErr == nil || errors.Is(liveErr, errKindChanged) {
 			found, isLive, err = live, true, liveErr
 		}
 	}
 	if isLive {
-		f.owe(state.lease) // a new list may skip the version that was read
+		r.followUp(f, state, err)
 	}
 	return found, err
+}
+
+// followUp is for an answer that came from the server, which no event need correct:
+// the request may have failed, or the lease's next list may skip what it gave.
+func (r *Referrer) followUp(f *feed, state *feedState, err error) {
+	if state.lease != nil {
+		f.owe(state.lease)
+	}
+	if reason := Reason(err); reason == "Unavailable" || reason == "Forbidden" {
+		r.tracker.retryLater(r.key)
+	}
 }
 
 // readAhead gives the problem of a feed that cannot be read, unless that is only

@@ -36,7 +36,10 @@ type ScaleSpec struct {
 	Replicas int32 `json:"replicas"`
 }
 
-var scaleShape = duck.ShapeOf(&Scale{})
+var (
+	scaleShape = duck.ShapeOf(&Scale{})
+	scaleKind  = autoscalingv1.SchemeGroupVersion.WithKind("Scale")
+)
 
 // scalesOf returns the Scale of each object that still exists, as a lease lists.
 func (v *view) scalesOf(ctx context.Context, objects []duck.Object, to target) ([]duck.Object, error) {

@@ -42,13 +42,13 @@ func (v *view) acquire(ctx context.Context, opts ...informerfactory.AcquireOptio
 	return err
 }
 
-// read returns no stand-in and no stub. isLive says that the lease may never
-// hold what it returned.
+// read returns no stand-in and no stub. isLive says that the answer may have
+// come from the server.
 func (v *view) read(ctx context.Context, to target) (found []duck.Object, isLive bool, err error) {
 	writes := v.resolver.written.to(v.kind.GroupKind(), to)
 	if v.catchesUp(ctx, writes) {
 		if found, err = v.readCached(ctx, to); !slices.ContainsFunc(found, isUnfit(writes)) {
-			return found, false, v.noteScope(err)
+			return found, v.scope.Full != nil && to.name != "" && !apierrors.IsNotFound(err), v.noteScope(err)
 		}
 	}
 	found, err = v.readLive(ctx, to)
@@ -62,7 +62,23 @@ func (v *view) catchesUp(ctx context.Context, writes []write) bool {
 	last := slices.MaxFunc(writes, func(a, b write) int { return a.at.Compare(b.at) })
 	ctx, cancel := context.WithDeadline(ctx, last.at.Add(catchUpTime))
 	defer cancel()
-	return !slices.ContainsFunc(writes, func(w write) bool { return errors.Is(v.lease.WaitFor(ctx, w), ErrNotSynced) })
+	return !slices.ContainsFunc(writes, func(w write) bool { return errors.Is(v.lease.WaitFor(ctx, w), ErrNotSynced) || v.mayLack(w) })
+}
+
+// mayLack is true of a write that the lease took to be outside its selector only
+// because its labels are not known.
+func (v *view) mayLack(w write) bool {
+	if !w.isScale || v.scope.Labels == nil {
+		return false
+	}
+	informer, err := v.lease.Informer(w.Namespace)
+	if err != nil {
+		return false
+	}
+	store := informer.GetStore()
+	reached := &metav1.ObjectMeta{ResourceVersion: store.LastStoreSyncResourceVersion()}
+	_, found, _ := store.GetByKey(cache.MetaObjectToName(w).String())
+	return !found && isOlder(reached, w)
 }
 
 // isUnfit finds stubs, and objects that a lagging cache has gained since it was
@@ -163,7 +179,7 @@ func bothOf(a, b labels.Selector) labels.Selector {
 
 // noteScope has a NotFound say that the object may exist outside the selectors.
 func (v *view) noteScope(err error) error {
-	if err == nil || !apierrors.IsNotFound(err) {
+	if (v.scope.Labels == nil && v.scope.Fields == nil) || !apierrors.IsNotFound(err) {
 		return err
 	}
 	opts := v.selecting(target{})

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -194,7 +193,7 @@ func (w *writer) sendApply(ctx context.Context, identity, partial *unstructured.
 	}
 	body := partial.DeepCopy()
 	if w.shape == scaleShape {
-		body.SetGroupVersionKind(autoscalingv1.SchemeGroupVersion.WithKind("Scale"))
+		body.SetGroupVersionKind(scaleKind)
 	}
 	raw, err := body.MarshalJSON()
 	if err != nil {

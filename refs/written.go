@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/kinds"
 )
@@ -23,6 +24,8 @@ type write struct {
 	*metav1.ObjectMeta // only what tells whether a cache shows it
 	kind               kinds.Kind
 	at                 time.Time
+	// isScale says that the answer was a Scale, which has no labels.
+	isScale bool
 }
 
 // A writeLog has the latest write to each object, which reads must not fall behind.
@@ -39,7 +42,7 @@ func newWriteLog(factory *informerfactory.Factory) *writeLog {
 }
 
 // record passes over a version that cannot be compared, as a fake's.
-func (l *writeLog) record(kind kinds.Kind, obj metav1.Object) {
+func (l *writeLog) record(kind kinds.Kind, obj duck.Object) {
 	version, gk := obj.GetResourceVersion(), kind.GroupKind()
 	if _, err := resourceversion.CompareResourceVersion(version, version); err != nil {
 		return
@@ -54,13 +57,13 @@ func (l *writeLog) record(kind kinds.Kind, obj metav1.Object) {
 		l.writes[gk][obj.GetNamespace()] = map[string]write{}
 	}
 	byName := l.writes[gk][obj.GetNamespace()]
-	if last, ok := byName[obj.GetName()]; ok && isOlder(obj, last) {
-		return
-	}
-	byName[obj.GetName()] = write{kind: kind, at: time.Now(), ObjectMeta: &metav1.ObjectMeta{
+	w := write{kind: kind, at: time.Now(), isScale: obj.GetObjectKind().GroupVersionKind() == scaleKind, ObjectMeta: &metav1.ObjectMeta{
 		Namespace: obj.GetNamespace(), Name: obj.GetName(), ResourceVersion: version,
 		Labels: obj.GetLabels(), Finalizers: obj.GetFinalizers(), DeletionTimestamp: obj.GetDeletionTimestamp(),
 	}}
+	if last, ok := byName[w.Name]; !ok || !isOlder(w, last) {
+		byName[w.Name] = w
+	}
 }
 
 // to returns the writes that a read of target has to show. Labels are not

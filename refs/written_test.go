@@ -14,7 +14,7 @@ func TestTheLogKeepsTheLatestWriteForAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, kind := fakeTracker(t, nil).resolver.written, kinds.Kind{Kind: "Widget"}
 		for _, version := range []string{"9", "10", "8", ""} {
-			log.record(kind, &metav1.ObjectMeta{Namespace: "ns", Name: "a", ResourceVersion: version})
+			log.record(kind, &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "a", ResourceVersion: version}})
 		}
 		time.Sleep(writeMemory - time.Second)
 		if writes := log.to(kind.GroupKind(), target{}); len(writes) != 1 || writes[0].ResourceVersion != "10" {

@@ -6,6 +6,7 @@ package main
 import (
 	"context"
 	"log"
+	"time"
 
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,7 +43,7 @@ var (
 type reconciler struct {
 	resolver *refs.Resolver
 	tracker  *refs.Tracker
-	emitters informerfactory.Lister[*Emitter]
+	emitters *informerfactory.Lease[*Emitter]
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, key string) error {
@@ -70,15 +71,21 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 
 	// A failure goes into the status and is not retried: the tracker enqueues
 	// the Emitter when the answer changes.
-	if sink, err := refs.Address(ctx, referrer, after.Spec.Sink); err != nil {
+	if sink, err := refs.Address(ctx, referrer, after.Spec.Sink, refs.OnlyOnChange()); err != nil {
 		status.SinkURI, status.SinkCACerts, status.SinkAudience = nil, nil, nil
 		conditions.Manage(status).MarkFalse(sinkProvided, refs.Reason(err), "%v", err)
 	} else {
 		status.SinkURI, status.SinkCACerts, status.SinkAudience = sink.URL, sink.CACerts, sink.Audience
 		conditions.Manage(status).MarkTrue(sinkProvided)
 	}
-	_, err = refs.PatchStatus(ctx, r.resolver, before, after)
-	return err
+	written, err := refs.PatchStatus(ctx, r.resolver, before, after)
+	if err != nil {
+		return err
+	}
+	// The next reconcile then starts from this version, and meets no Conflict.
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	return r.emitters.WaitFor(ctx, written)
 }
 
 func run(ctx context.Context, config *rest.Config) error {
@@ -95,7 +102,7 @@ func run(ctx context.Context, config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	r := &reconciler{resolver: resolver, emitters: lease}
+	r := &reconciler{resolver: resolver.With(refs.FieldManager("emitter-controller")), emitters: lease}
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "emitters", Logger: logger.Sugar()})
 	r.tracker = resolver.NewTracker(impl.EnqueueKey)
 	_, err = lease.Subscribe(func(event informerfactory.Event[*Emitter]) {

@@ -130,6 +130,31 @@ func TestReadsShowWritesWhileTheWatchIsHeldBack(t *testing.T) {
 	}
 }
 
+func TestAScaleWriteShowsInACacheThatHasNotSeenItsObject(t *testing.T) {
+	t.Parallel()
+	kind := fixture.Install(t, server.Config(), func(crd *apiextensionsv1.CustomResourceDefinition) {
+		crd.Spec.Versions[0].Subresources = &apiextensionsv1.CustomResourceSubresources{
+			Scale: &apiextensionsv1.CustomResourceSubresourceScale{SpecReplicasPath: ".spec.size", StatusReplicasPath: ".status.size"},
+		}
+	})
+	proxy := faultproxy.New(t, server.Config(), faultproxy.Options{})
+	resolver := newResolver(t, proxy.Config(), scoped(kind, informerfactory.Scope{Labels: labels.SelectorFromSet(red)}))
+	follow(t, resolver, refTo(kind, "a")).await(t, "NotFound")
+	proxy.SilenceStreams()
+	meta := duck.Metadata(kind.PutYAML(t, "{metadata: {name: a, labels: {team: red}}, spec: {size: 1}}"))
+	written, err := refs.Edit(t.Context(), resolver, &refs.Scale{TypeMeta: meta.TypeMeta, ObjectMeta: meta.ObjectMeta}, func(s *refs.Scale) error {
+		s.Spec.Replicas = 2
+		return nil
+	})
+	must(t, err)
+	if got, err := refs.Get[addressable](t.Context(), newReferrer(resolver), refTo(kind, "a")); err != nil || got.ResourceVersion != written.ResourceVersion {
+		t.Errorf("got %+v, %v; want version %s", got, err, written.ResourceVersion)
+	}
+	if states := resolver.Factory().States(); states[0].Objects != 0 {
+		t.Errorf("the watch was not held back: %+v", states)
+	}
+}
+
 func TestALeaseWaitsForWritesOnEitherSideOfItsSelector(t *testing.T) {
 	t.Parallel()
 	kind := fixture.Install(t, server.Config(), func(crd *apiextensionsv1.CustomResourceDefinition) {

@@ -3,6 +3,7 @@
 package refs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -107,11 +108,14 @@ func BenchmarkOneReferenceToASecret(b *testing.B) {
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc) / 1e6
 	}
-	for name, scope := range map[string]informerfactory.Scope{"all": {}, "Labels": {Labels: mine.AsSelector()}, "Full": {Full: mine.AsSelector()}} {
+	scopes := map[string]informerfactory.Scope{"Labels": {Labels: mine.AsSelector()}, "Full": {Full: mine.AsSelector()}}
+	// The runtime takes a while to let go of a stopped cache, so only a first round counts, and the largest comes last.
+	for _, name := range []string{"Labels", "Full", "all"} {
 		b.Run(name, func(b *testing.B) {
+			var held float64
 			for b.Loop() {
 				resolver, err := refs.NewResolverForConfig(server.Config(), refs.Options{
-					SyncTimeout: fixture.Timeout, Scopes: map[schema.GroupKind]informerfactory.Scope{{Kind: "Secret"}: scope},
+					SyncTimeout: fixture.Timeout, Scopes: map[schema.GroupKind]informerfactory.Scope{{Kind: "Secret"}: scopes[name]},
 				})
 				if err != nil {
 					b.Fatal(err)
@@ -120,9 +124,10 @@ func BenchmarkOneReferenceToASecret(b *testing.B) {
 				if _, err := refs.Get[*corev1.Secret](b.Context(), referrerIn(resolver, namespace), refs.Reference{Kind: "Secret", Name: "s0"}); err != nil {
 					b.Fatal(err)
 				}
-				b.ReportMetric(heap()-before, "MB-held")
+				held = cmp.Or(held, heap()-before)
 				resolver.Close()
 			}
+			b.ReportMetric(held, "MB-held")
 		})
 	}
 }
