@@ -113,7 +113,8 @@ func TestTheHealthOfAReferenceIsTrackedAndNeedsEvidence(t *testing.T) {
 	reporting, data, ruled := withSchema("status"), withSchema("spec"), withSchema("spec")
 	proxy, woken := faultproxy.New(t, server.Config(), faultproxy.Options{}), &journal{}
 	rules := apis.HealthRules{{Kind: ruled.GVK().GroupKind(), Diagnose: func(*unstructured.Unstructured) duck.Diagnosis { return duck.Diagnosis{Health: duck.Failed} }}}
-	referrer := newResolver(t, proxy.Config(), refs.Options{HealthRules: rules}).NewTracker(woken.enqueue).Begin(me)
+	resolver := newResolver(t, proxy.Config(), refs.Options{HealthRules: rules})
+	referrer := newReferrer(resolver)
 	want := func(kind *fixture.Kind, health duck.Health, reason string) {
 		t.Helper()
 		got, err := refs.Health(t.Context(), referrer, refTo(kind, "a"))
@@ -125,6 +126,7 @@ func TestTheHealthOfAReferenceIsTrackedAndNeedsEvidence(t *testing.T) {
 	ruled.PutYAML(t, "metadata: {name: a}")
 	want(data, duck.Healthy, "")
 	want(ruled, duck.Failed, "")
+	referrer = resolver.NewTracker(woken.enqueue).Begin(me) // which only one kind wakes
 	want(reporting, duck.Unknown, "NotFound")
 	for _, step := range []struct {
 		status string
