@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/share"
 	"github.com/duckwatch/duckwatch/kinds"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
@@ -28,6 +29,10 @@ type Options struct {
 	// its watch, and how long a request may go unanswered. Each watch is renewed
 	// after two thirds of it. The default is 90 seconds.
 	SilenceTimeout time.Duration
+	// ShareEqualParts has cached objects hold one copy of the strings, maps, slices
+	// and pointers that are equal among them. That saves memory here, for some CPU.
+	// Changing a cached object in place then changes others too. The default is off.
+	ShareEqualParts bool
 }
 
 // A Factory shares informers among the leases that [Acquire] hands out. It is
@@ -36,13 +41,18 @@ type Factory struct {
 	client  dynamic.Interface
 	options Options
 	pool    pool
+	parts   *share.Table // nil unless they are shared
 }
 
 // New returns a Factory that reads through client. A *watchproxy.Client is the
 // cheapest. Nothing runs until a lease is acquired.
 func New(client dynamic.Interface, options Options) *Factory {
 	options.Logger = cmp.Or(options.Logger, zap.L())
-	return &Factory{client: client, options: options}
+	f := &Factory{client: client, options: options}
+	if options.ShareEqualParts {
+		f.parts = &share.Table{}
+	}
+	return f
 }
 
 // Client returns the client that the Factory reads through.
@@ -127,7 +137,7 @@ func acquire[T duck.Object](ctx context.Context, f *Factory, shape duck.Shape, r
 			Full: scope.Full, KeepManagedFields: f.options.KeepManagedFields, Scale: options.kind.NeedsScale(shape),
 		},
 		labels: scope.Labels, fields: scope.Fields,
-		poll: options.poll, silence: f.options.SilenceTimeout, logger: f.options.Logger,
+		poll: options.poll, silence: f.options.SilenceTimeout, logger: f.options.Logger, parts: f.parts,
 	}
 	// All start before any is waited for.
 	var informers []*informer

@@ -30,7 +30,7 @@ func (f *Factory) host(config hosted.Config) (*guest, error) {
 	g := &guest{pool: &f.pool}
 	s := spec{
 		source: config.Source, labels: config.Labels, fields: config.Fields, resync: config.Resync,
-		silence: f.options.SilenceTimeout, logger: f.options.Logger, hooks: config.Hooks,
+		silence: f.options.SilenceTimeout, logger: f.options.Logger, hooks: config.Hooks, parts: f.parts,
 	}
 	s.hooks.Failed = func(ctx context.Context, err error) {
 		if g.informer.ledger.read().latest.Phase == Missing {

@@ -77,6 +77,19 @@ func (i *informer) run(shared *commons) {
 	i.shared.RunWithContext(logr.NewContext(i.ctx, logr.Discard()))
 }
 
+// finish gives what is cached for an object that has just been read.
+func (i *informer) finish(obj duck.Object) duck.Object {
+	if i.hooks.Transform != nil {
+		obj = i.hooks.Transform(obj)
+	}
+	if i.parts != nil { // last, since nothing may change it from here on
+		item, _, _ := i.pump.store.GetByKey(cache.MetaObjectToName(obj).String())
+		previous, _ := item.(duck.Object)
+		i.parts.Share(obj, previous)
+	}
+	return obj
+}
+
 func (i *informer) meetMark(obj any) {
 	m := markIn(obj)
 	if m == nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory/internal/hosted"
+	"github.com/duckwatch/duckwatch/internal/share"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
@@ -54,14 +55,7 @@ type spec struct {
 	silence time.Duration
 	logger  *zap.Logger
 	hooks   hosted.Hooks
-}
-
-// finish gives what is cached for an object that has just been read.
-func (s *spec) finish(obj duck.Object) duck.Object {
-	if s.hooks.Transform != nil {
-		obj = s.hooks.Transform(obj)
-	}
-	return obj
+	parts   *share.Table // nil unless they are shared
 }
 
 // defaultSilence is longer than the minute between a server's bookmarks, and

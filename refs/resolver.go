@@ -48,6 +48,8 @@ type Options struct {
 	// Logger is for the factory that [NewResolverForConfig] makes. The default
 	// is zap.L().
 	Logger *zap.Logger
+	// ShareEqualParts is for that factory too: see informerfactory.Options.
+	ShareEqualParts bool
 }
 
 // A Resolver finds the resource behind a kind, and reads it through an
@@ -79,7 +81,7 @@ func NewResolverForConfig(config *rest.Config, options Options) (*Resolver, erro
 	if err != nil {
 		return nil, err
 	}
-	r := newResolver(informerfactory.New(client, informerfactory.Options{Logger: options.Logger}), finder, options)
+	r := newResolver(informerfactory.New(client, informerfactory.Options{Logger: options.Logger, ShareEqualParts: options.ShareEqualParts}), finder, options)
 	r.ownsFactory = true
 	return r, nil
 }

@@ -52,7 +52,7 @@ var _ cache.NewCacheFunc = New
 // New is a cache.NewCacheFunc. It logs through controller-runtime's logger.
 //
 // An informer made by opts.NewInformer is safe from malformed objects too. It
-// does its own retrying, and so is not among the States.
+// does its own retrying, is not among the States, and shares no parts.
 func New(config *rest.Config, opts cache.Options) (cache.Cache, error) {
 	return Options{}.New(config, opts)
 }
@@ -71,7 +71,7 @@ func (o Options) New(config *rest.Config, opts cache.Options) (cache.Cache, erro
 	}
 	log := logf.Log.WithName("duckwatch")
 	c := &wholeCache{
-		factory: informerfactory.New(direct, informerfactory.Options{Logger: logbridge.Zap(log)}),
+		factory: informerfactory.New(direct, informerfactory.Options{Logger: logbridge.Zap(log), ShareEqualParts: true}),
 		scheme:  opts.Scheme, mapper: opts.Mapper, usersInformer: opts.NewInformer,
 		full: map[schema.GroupVersionKind]labels.Selector{}, log: log, unregister: func() {},
 	}

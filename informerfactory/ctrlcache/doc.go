@@ -6,6 +6,9 @@
 // objects have the values that its cache would give them. It costs less, and says
 // how far it can be trusted.
 //
+// Cached objects share their equal parts, so changing one that was not copied, as
+// in an event handler, changes others too. A transform may change all that it is given.
+//
 // # Malformed objects
 //
 // An object that does not fit its Go type, or that a transform refuses, harms only

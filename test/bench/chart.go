@@ -20,7 +20,7 @@ func (r *results) draw(path string) error {
 	var body bytes.Buffer
 	y := 0
 	for _, at := range r.settings {
-		if at.workload == secrets || at.size != r.settings[0].size || at.mode != r.settings[0].mode {
+		if at.workload.fixedSize > 0 || at.size != r.settings[0].size || at.mode != r.settings[0].mode {
 			continue
 		}
 		fmt.Fprintf(&body, `<text x="16" y="%d" font-size="15" font-weight="bold">Syncing %d %s (%s)</text>`+"\n", y+28, at.size, at.workload.title, at.mode)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"math/rand"
 	"path"
 	"path/filepath"
 	"strconv"
@@ -24,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/duckwatch/duckwatch/test/bench/internal/protocol"
@@ -43,6 +43,7 @@ type workload struct {
 	storage     string
 	fixedSize   int
 	contestants []string
+	variety     *variety // in place of file
 }
 
 var (
@@ -70,12 +71,29 @@ var (
 		kind:     "Secret", storage: "secrets", fixedSize: 2000,
 		contestants: []string{protocol.OursSplit, protocol.OursMetadata, protocol.TypedProtobuf},
 	}
-	workloads = []*workload{custom, deployments, secrets}
+	typed = &workload{
+		name: "typed", title: "typed custom resources", file: custom.file, crd: custom.crd,
+		resource: custom.resource, kind: custom.kind, storage: custom.storage, fixedSize: 10_000, contestants: caches,
+	}
+	pods      = cacheWorkload("pods", "Pods of 200 Deployments", "Pod", replicatedPods)
+	lone      = cacheWorkload("lone-pods", "Pods, each of its own Deployment", "Pod", lonePods)
+	unrelated = cacheWorkload("unrelated", "ConfigMaps in which nothing repeats", "ConfigMap", unrelatedConfigMaps)
+
+	workloads = []*workload{custom, deployments, secrets, typed, pods, lone, unrelated}
+	caches    = []string{protocol.StockCache, protocol.OursCache, protocol.StockCacheWhole, protocol.OursCacheWhole}
 )
+
+func cacheWorkload(name, title, kind string, v *variety) *workload {
+	plural := strings.ToLower(kind) + "s"
+	return &workload{
+		name: name, title: title, resource: schema.GroupVersionResource{Version: "v1", Resource: plural},
+		kind: kind, storage: plural, fixedSize: 2250, contestants: caches, variety: v,
+	}
+}
 
 // A collection is a workload on a server of its own.
 //
-// One object is written through the API. The rest are copies of its stored
+// Unless it is a variety, one object is written through the API. The rest are copies of its stored
 // bytes under other names and UIDs, put straight into etcd, which takes seconds
 // where the API would take many minutes.
 type collection struct {
@@ -86,6 +104,9 @@ type collection struct {
 	etcd       *clientv3.Client
 	stored     []byte
 	uid        string
+	objects    []client.Object // of a variety
+	updates    int             // made to each of them so far
+	others     int             // that the server made itself
 }
 
 func load(ctx context.Context, w *workload, size int, work string) (_ *collection, err error) {
@@ -106,6 +127,9 @@ func load(ctx context.Context, w *workload, size int, work string) (_ *collectio
 	}
 	if c.etcd, err = clientv3.New(clientv3.Config{Endpoints: []string{c.server.EtcdEndpoint()}}); err != nil {
 		return nil, err
+	}
+	if w.variety != nil {
+		return c, c.createAll(ctx)
 	}
 	if err := c.createFirst(ctx); err != nil {
 		return nil, fmt.Errorf("create the first object: %w", err)
@@ -133,23 +157,21 @@ func (c *collection) client() dynamic.ResourceInterface {
 	return dynamic.NewForConfigOrDie(c.server.Config()).Resource(c.resource).Namespace(metav1.NamespaceDefault)
 }
 
-func readYAML[T any](name string) (*T, error) {
-	text, err := files.ReadFile("workloads/" + name)
+var payload = seeded(1).word(100_000)
+
+func readYAML[T any](file, name string) (*T, error) {
+	text, err := files.ReadFile("workloads/" + file)
 	if err != nil {
 		return nil, err
 	}
-	random, payload := rand.New(rand.NewSource(1)), make([]byte, 100_000)
-	for i := range payload {
-		payload[i] = 'a' + byte(random.Intn(26))
-	}
 	var out T
-	return &out, yaml.Unmarshal([]byte(strings.NewReplacer("NAME", objectName(0), "PAYLOAD", string(payload)).Replace(string(text))), &out)
+	return &out, yaml.Unmarshal([]byte(strings.NewReplacer("NAME", name, "PAYLOAD", payload).Replace(string(text))), &out)
 }
 
 // createFirst writes the object and then its status, under two field managers.
 func (c *collection) createFirst(ctx context.Context) error {
 	if c.crd != "" {
-		crd, err := readYAML[apiextensionsv1.CustomResourceDefinition](c.crd)
+		crd, err := readYAML[apiextensionsv1.CustomResourceDefinition](c.crd, objectName(0))
 		if err != nil {
 			return err
 		}
@@ -157,7 +179,7 @@ func (c *collection) createFirst(ctx context.Context) error {
 			return err
 		}
 	}
-	obj, err := readYAML[unstructured.Unstructured](c.file)
+	obj, err := readYAML[unstructured.Unstructured](c.file, objectName(0))
 	if err != nil {
 		return err
 	}
@@ -209,18 +231,25 @@ func (c *collection) copyFirst(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A get at a version is answered from the watch cache, once that has caught up.
+	return c.awaitServer(ctx, objectName(0), revision)
+}
+
+// awaitServer gets at a version, which the watch cache answers once it has caught up.
+func (c *collection) awaitServer(ctx context.Context, name string, revision int64) error {
 	return wait.PollUntilContextTimeout(ctx, time.Second, runTimeout, true, func(ctx context.Context) (bool, error) {
-		_, err := c.client().Get(ctx, objectName(0), metav1.GetOptions{ResourceVersion: strconv.FormatInt(revision, 10)})
+		_, err := c.client().Get(ctx, name, metav1.GetOptions{ResourceVersion: strconv.FormatInt(revision, 10)})
 		return err == nil, nil
 	})
 }
 
-// change writes n objects again at a steady rate, which gives each a new version.
-func (c *collection) change(ctx context.Context, n, perSecond int) error {
-	tick := time.NewTicker(time.Second / time.Duration(perSecond))
+// change writes objects again at a steady rate, which gives each a new version.
+func (c *collection) change(ctx context.Context) error {
+	if c.variety != nil {
+		return c.updateAll(ctx)
+	}
+	tick := time.NewTicker(time.Second / time.Duration(*rate))
 	defer tick.Stop()
-	for i := range n {
+	for i := range *events {
 		<-tick.C
 		if _, err := c.put(ctx, i%c.size); err != nil {
 			return err

@@ -7,12 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -24,10 +26,11 @@ import (
 var (
 	sizes       = pflag.IntSlice("objects", []int{10_000, 100_000}, "collection sizes")
 	rounds      = pflag.IntSlice("rounds", []int{3, 1}, "rounds for each size; the last number covers any further sizes")
-	chosen      = pflag.StringSlice("workloads", []string{"custom", "deployments", "secrets"}, "workloads")
+	chosen      = pflag.StringSlice("workloads", []string{"custom", "deployments", "secrets"}, "workloads; also typed, pods, lone-pods and unrelated")
 	modes       = pflag.StringSlice("modes", []string{streaming, "list"}, "list modes")
 	contestants = pflag.StringSlice("contestants", nil, "contestants (default all)")
 	events      = pflag.Int("events", 1000, "changes to watch in each run")
+	updates     = pflag.Int("updates", 10, "changes to each Pod or ConfigMap in each run, in place of events")
 	rate        = pflag.Int("rate", 500, "changes a second")
 	chart       = pflag.String("chart", "docs/images/benchmark.svg", "where to draw the chart, if anywhere")
 	profiles    = pflag.String("profiles", "", "a folder for CPU and heap profiles, which slow the runs")
@@ -50,8 +53,8 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	if len(*rounds) == 0 || slices.Min(slices.Concat(*sizes, *rounds, []int{*events, *rate})) < 1 {
-		return errors.New("objects, rounds, events and rate must be positive")
+	if len(*rounds) == 0 || slices.Min(slices.Concat(*sizes, *rounds, []int{*events, *updates, *rate})) < 1 {
+		return errors.New("objects, rounds, events, updates and rate must be positive")
 	}
 	work, err := os.MkdirTemp("", "duckwatch-bench-")
 	if err != nil {
@@ -67,7 +70,7 @@ func run(ctx context.Context) error {
 	// What was measured is printed even if a later run fails.
 	err = b.measureAll(ctx)
 	b.results.print(os.Stdout)
-	if err != nil || *chart == "" {
+	if err != nil || *chart == "" || !slices.Contains(*chosen, custom.name) {
 		return err
 	}
 	return b.results.draw(*chart)
@@ -100,59 +103,80 @@ func (b *bench) measure(ctx context.Context, w *workload, size, rounds int) erro
 		return err
 	}
 	defer c.close()
+	names := slices.DeleteFunc(slices.Clone(w.contestants), func(name string) bool {
+		return len(*contestants) > 0 && !slices.Contains(*contestants, name)
+	})
+	together := 1
+	if w.variety != nil { // its changes take long to write
+		together = len(w.contestants)
+	}
 	for range rounds {
 		for _, mode := range *modes {
-			for _, name := range w.contestants {
-				if len(*contestants) > 0 && !slices.Contains(*contestants, name) {
-					continue
+			for heat := range slices.Chunk(names, together) {
+				if err := b.runHeat(ctx, c, heat, mode); err != nil {
+					return err
 				}
-				s, err := b.runOne(ctx, c, name, mode)
-				if err != nil {
-					return fmt.Errorf("%s: %w", name, err)
-				}
-				log.Printf("%s %d %s %s: %.3f", w.name, c.size, mode, name, s)
-				b.results.add(setting{workload: w, size: c.size, mode: mode}, name, s)
 			}
 		}
 	}
 	return nil
 }
 
-func (b *bench) runOne(ctx context.Context, c *collection, name, mode string) (s sample, err error) {
+// runHeat has contestants sync one after another, and then watch the same changes.
+func (b *bench) runHeat(ctx context.Context, c *collection, names []string, mode string) error {
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer cancel()
+	samples, answers := make([]sample, len(names)), make([]*json.Decoder, len(names))
+	for i, name := range names {
+		cmd, stdout, err := b.start(ctx, c, name, mode)
+		if err == nil {
+			running.Go(func() {
+				<-ctx.Done()
+				_ = cmd.Wait() // a failure shows as missing output
+			})
+			answers[i] = json.NewDecoder(stdout)
+			err = answers[i].Decode(&samples[i].Sync)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	if err := c.change(ctx); err != nil {
+		return err
+	}
+	for i, name := range names {
+		if err := answers[i].Decode(&samples[i].Steady); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		log.Printf("%s %d %s %s: %.3f", c.name, c.size, mode, name, samples[i])
+		b.results.add(setting{workload: c.workload, size: c.size, mode: mode}, name, samples[i])
+	}
+	return nil
+}
+
+func (b *bench) start(ctx context.Context, c *collection, name, mode string) (*exec.Cmd, io.Reader, error) {
 	task := protocol.Task{
 		Contestant: name, Kubeconfig: c.kubeconfig, Resource: c.resource, Kind: c.kind,
-		Streaming: mode == streaming, Objects: c.size, Events: *events,
+		Streaming: mode == streaming, Objects: c.size + c.others, Events: *events,
+	}
+	if c.variety != nil {
+		task.Events, task.UntilLast = *updates*c.size, true
 	}
 	if *profiles != "" {
 		task.Profile = filepath.Join(*profiles, c.name+"-"+mode+"-"+name)
 	}
 	arg, err := json.Marshal(task)
 	if err != nil {
-		return s, err
+		return nil, nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, runTimeout)
-	defer cancel()
 	cmd := exec.CommandContext(ctx, b.binary, string(arg))
 	cmd.Env = append(os.Environ(), fmt.Sprint("KUBE_FEATURE_WatchListClient=", task.Streaming))
 	cmd.Stderr = os.Stderr
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {
-		return s, err
+		return nil, nil, err
 	}
-	if err := cmd.Start(); err != nil {
-		return s, err
-	}
-	defer func() {
-		cancel()
-		_ = cmd.Wait() // a failure shows as missing output
-	}()
-	answers := json.NewDecoder(stdout)
-	if err := answers.Decode(&s.Sync); err != nil {
-		return s, err
-	}
-	if err := c.change(ctx, *events, *rate); err != nil {
-		return s, err
-	}
-	err = answers.Decode(&s.Steady)
-	return s, err
+	return cmd, stdout, cmd.Start()
 }

@@ -26,7 +26,9 @@ var (
 	heap        = metric{"Live heap, MB", "%.0f", func(s sample) float64 { return s.HeapMB }}
 	eventCPU    = metric{"CPU per event, µs", "%.0f", func(s sample) float64 { return s.EventMicros }}
 	eventAllocs = metric{"Allocations per event", "%.0f", func(s sample) float64 { return s.EventAllocs }}
-	metrics     = []metric{wall, cpu, peak, heap, eventCPU, eventAllocs}
+	added       = metric{"Added heap, MB", "%.1f", func(s sample) float64 { return s.AddedMB }}
+	laterAdded  = metric{"After the events, MB", "%.1f", func(s sample) float64 { return s.LaterAddedMB }}
+	metrics     = []metric{wall, cpu, peak, heap, eventCPU, eventAllocs, added, laterAdded}
 )
 
 // A setting is what the contestants of one table have in common.
@@ -108,7 +110,7 @@ type target struct {
 	atLeast, atMost float64
 }
 
-var targets = []target{
+var targets = append([]target{
 	{title: "Knative ÷ direct, CPU", metric: cpu, above: protocol.Knative, over: protocol.OursDirect, atLeast: 10},
 	{title: "Knative ÷ direct, peak RSS", metric: peak, above: protocol.Knative, over: protocol.OursDirect, atLeast: 8},
 	{title: "Knative ÷ direct, live heap", metric: heap, above: protocol.Knative, over: protocol.OursDirect, atLeast: 2},
@@ -121,6 +123,24 @@ var targets = []target{
 	{title: "Direct ÷ direct on a tenth, CPU", metric: cpu, above: protocol.OursDirect, over: protocol.OursDirect, tenth: true, atMost: 11},
 	{title: "Direct ÷ direct on a tenth, peak RSS", metric: peak, above: protocol.OursDirect, over: protocol.OursDirect, tenth: true, atMost: 11},
 	{title: "Direct ÷ direct on a tenth, live heap", metric: heap, above: protocol.OursDirect, over: protocol.OursDirect, tenth: true, atMost: 11},
+}, slices.Concat(
+	cacheTargets(typed, 0.4, 0.4, cpu),
+	cacheTargets(pods, 1.3, 1, cpu, eventCPU),
+	cacheTargets(pods, 0.4, 0, added, laterAdded),
+	cacheTargets(lone, 1.1, 1.1, cpu, eventCPU, added, laterAdded),
+	cacheTargets(unrelated, 1.1, 1.1, cpu, eventCPU, added, laterAdded),
+)...)
+
+// cacheTargets bounds ctrlcache by the stock cache, with a transform and, unless whole is 0, without.
+func cacheTargets(w *workload, stripped, whole float64, metrics ...metric) (list []target) {
+	for _, m := range metrics {
+		name, _, _ := strings.Cut(m.title, ",")
+		list = append(list, target{title: "ctrlcache ÷ stock: " + name, only: w, metric: m, above: protocol.OursCache, over: protocol.StockCache, atMost: stripped})
+		if whole > 0 {
+			list = append(list, target{title: "The same, whole", only: w, metric: m, above: protocol.OursCacheWhole, over: protocol.StockCacheWhole, atMost: whole})
+		}
+	}
+	return list
 }
 
 func (t target) goal() string {
@@ -148,9 +168,9 @@ func (t target) cell(r *results, at setting) string {
 }
 
 func (r *results) printTargets(w io.Writer) {
-	for _, workload := range []*workload{custom, deployments} {
+	for _, workload := range workloads {
 		settings := slices.DeleteFunc(slices.Clone(r.settings), func(at setting) bool { return at.workload != workload })
-		if len(settings) == 0 {
+		if len(settings) == 0 || workload == secrets {
 			continue
 		}
 		header := []string{"Ratio", "Target"}

@@ -46,7 +46,7 @@ func startFloor(ctx context.Context, config *rest.Config, task protocol.Task) (c
 	return f, err
 }
 
-func (f *floor) follow(changed func()) error {
+func (f *floor) follow(changed func(isLast bool)) error {
 	if f.frames == nil {
 		list, err := dynamic.New(f.client).Resource(f.task.Resource).List(f.ctx, metav1.ListOptions{Limit: 1})
 		if err != nil {
@@ -58,7 +58,7 @@ func (f *floor) follow(changed func()) error {
 	}
 	go func() {
 		for f.skipFrame() == nil {
-			changed()
+			changed(false)
 		}
 	}()
 	return nil

@@ -23,11 +23,12 @@ import (
 	kapis "knative.dev/pkg/apis"
 	kduck "knative.dev/pkg/apis/duck"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
-	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
+	stock "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/informerfactory/ctrlcache"
 	"github.com/duckwatch/duckwatch/test/bench/internal/protocol"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
@@ -35,7 +36,7 @@ import (
 // A contestant has synced.
 type contestant interface {
 	// follow checks what was synced, and from then on reports each change.
-	follow(changed func()) error
+	follow(changed func(isLast bool)) error
 }
 
 type starter func(context.Context, *rest.Config, protocol.Task) (contestant, error)
@@ -80,6 +81,10 @@ var contestants = map[string]starter{
 		return runPeer(ctx, task, generated)
 	},
 	protocol.ControllerRuntime: startControllerRuntime,
+	protocol.StockCache:        typedCache(stock.New, stock.TransformStripManagedFields()),
+	protocol.OursCache:         typedCache(ctrlcache.New, stock.TransformStripManagedFields()),
+	protocol.StockCacheWhole:   typedCache(stock.New, nil),
+	protocol.OursCacheWhole:    typedCache(ctrlcache.New, nil),
 }
 
 func duckOf(task protocol.Task) kapis.Listable {
@@ -109,7 +114,7 @@ func fromLease[T duck.Object](ctx context.Context, config *rest.Config, task pro
 
 func runPeer(ctx context.Context, task protocol.Task, peer informers.GenericInformer) (contestant, error) {
 	informer := peer.Informer()
-	if err := informer.SetTransform(ctrlcache.TransformStripManagedFields()); err != nil {
+	if err := informer.SetTransform(stock.TransformStripManagedFields()); err != nil {
 		return nil, err
 	}
 	go informer.RunWithContext(ctx)
@@ -124,17 +129,11 @@ func startControllerRuntime(ctx context.Context, config *rest.Config, task proto
 		example = &unstructured.Unstructured{}
 		example.GetObjectKind().SetGroupVersionKind(task.Resource.GroupVersion().WithKind(task.Kind))
 	}
-	c, err := ctrlcache.New(config, ctrlcache.Options{DefaultTransform: ctrlcache.TransformStripManagedFields()})
+	c, err := stock.New(config, stock.Options{DefaultTransform: stock.TransformStripManagedFields()})
 	if err != nil {
 		return nil, err
 	}
-	informer, err := c.GetInformer(ctx, example)
-	if err != nil {
-		return nil, err
-	}
-	go func() { _ = c.Start(ctx) }() // fails only if started twice
-	c.WaitForCacheSync(ctx)
-	return synced{informer.(cache.SharedIndexInformer), task}, nil
+	return runCache(ctx, c, example, task)
 }
 
 type synced struct {
@@ -142,12 +141,14 @@ type synced struct {
 	task     protocol.Task
 }
 
-func (s synced) follow(changed func()) error {
+func (s synced) follow(changed func(isLast bool)) error {
 	objects := s.informer.GetStore().List()
 	if len(objects) != s.task.Objects || duck.IsStandIn(objects[0]) {
 		return fmt.Errorf("cached %d objects, want %d good ones", len(objects), s.task.Objects)
 	}
-	handle, err := s.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, _ any) { changed() }})
+	handle, err := s.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, obj any) {
+		changed(obj.(metav1.Object).GetGeneration() == protocol.LastGeneration)
+	}})
 	if err != nil {
 		return err
 	}

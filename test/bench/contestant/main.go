@@ -12,11 +12,14 @@ import (
 	"os"
 	"runtime"
 	"runtime/pprof"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/duckwatch/duckwatch/test/bench/internal/protocol"
 )
@@ -37,10 +40,12 @@ func run(ctx context.Context, task protocol.Task) error {
 		return err
 	}
 	config.QPS = -1
+	logf.SetLogger(klog.Background())
 	out := json.NewEncoder(os.Stdout)
 
+	before := liveMB()
 	var c contestant
-	sync, err := measure(task.Profile, "sync", func() (err error) {
+	first, err := measure(task.Profile, "sync", func() (err error) {
 		c, err = contestants[task.Contestant](ctx, config, task)
 		return err
 	})
@@ -51,22 +56,22 @@ func run(ctx context.Context, task protocol.Task) error {
 	if err != nil {
 		return err
 	}
-	runtime.GC()
-	heap := memStats().HeapAlloc
+	heap := liveMB()
 	if err := writeHeapProfile(task.Profile); err != nil {
 		return err
 	}
 
 	var seen atomic.Int64
 	all := make(chan struct{})
-	if err := c.follow(func() {
-		if seen.Add(1) == int64(task.Events) {
-			close(all)
+	finish := sync.OnceFunc(func() { close(all) })
+	if err := c.follow(func(isLast bool) {
+		if seen.Add(1) == int64(task.Events) && !task.UntilLast || isLast {
+			finish()
 		}
 	}); err != nil {
 		return err
 	}
-	if err := out.Encode(protocol.Sync{WallSeconds: sync.wall.Seconds(), CPUSeconds: sync.cpu.Seconds(), PeakMB: peak, HeapMB: float64(heap) / 1e6}); err != nil {
+	if err := out.Encode(protocol.Sync{WallSeconds: first.wall.Seconds(), CPUSeconds: first.cpu.Seconds(), PeakMB: peak, HeapMB: heap, AddedMB: heap - before}); err != nil {
 		return err
 	}
 
@@ -74,8 +79,19 @@ func run(ctx context.Context, task protocol.Task) error {
 	if err != nil {
 		return err
 	}
-	events := float64(task.Events)
-	return out.Encode(protocol.Steady{EventMicros: float64(steady.cpu.Microseconds()) / events, EventAllocs: float64(steady.allocs) / events})
+	events := float64(seen.Load())
+	if int(events) != task.Events {
+		log.Printf("%s saw %.0f of %d changes", task.Contestant, events, task.Events)
+	}
+	return out.Encode(protocol.Steady{
+		EventMicros: float64(steady.cpu.Microseconds()) / events, EventAllocs: float64(steady.allocs) / events,
+		LaterAddedMB: liveMB() - before,
+	})
+}
+
+func liveMB() float64 {
+	runtime.GC()
+	return float64(memStats().HeapAlloc) / 1e6
 }
 
 type cost struct {

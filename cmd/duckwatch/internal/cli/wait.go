@@ -159,7 +159,7 @@ const (
 
 // await follows the selections until there is a result, or ctx ends.
 func (a *app) await(ctx context.Context, g *gate, once bool) standing {
-	factory := informerfactory.New(g.parts[0].client, informerfactory.Options{})
+	factory := informerfactory.New(g.parts[0].client, informerfactory.Options{ShareEqualParts: true})
 	defer factory.Close()
 	for _, p := range g.parts {
 		_, stop := p.follow(factory, g.duck, func(e event) { g.record(p, e) })

@@ -69,7 +69,7 @@ func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
 	// Other formats print at once, and their output would run into a progress line.
 	reporter := &kindReporter{app: a, showsProgress: o.forPeople()}
 	defer reporter.close()
-	factory := informerfactory.New(s.client, informerfactory.Options{})
+	factory := informerfactory.New(s.client, informerfactory.Options{ShareEqualParts: true})
 	defer factory.Close()
 	subscription, stopFollowing := s.follow(factory, s.duck, func(e event) {
 		if e.Type != informerfactory.SyncChanged {

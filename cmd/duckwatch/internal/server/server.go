@@ -91,7 +91,7 @@ func newServer(config *rest.Config, options Options) (*Server, error) {
 	}
 	s := &Server{
 		options: options, log: options.Logger, metrics: newProcessMetrics(), client: client, walks: make(chan struct{}, parallelWalks),
-		factory: informerfactory.New(client, informerfactory.Options{Logger: options.Logger}),
+		factory: informerfactory.New(client, informerfactory.Options{Logger: options.Logger, ShareEqualParts: true}),
 		clients: newClientLimit(options.MaxClients, options.MaxClientsPerUser), scrapers: newClientLimit(maxScrapes, maxScrapesPerUser),
 	}
 	s.outlet = &outlet{stallTimeout: options.StallTimeout, onCut: s.metrics.cut.Inc}

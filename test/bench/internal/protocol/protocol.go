@@ -17,10 +17,20 @@ const (
 	OursDirect        = "duckwatch-direct"
 	OursSplit         = "duckwatch-split"
 	OursMetadata      = "duckwatch-metadata"
+
+	// Typed caches for controller-runtime. The whole ones have no transform.
+	StockCache      = "stock-cache"
+	OursCache       = "ctrlcache"
+	StockCacheWhole = "stock-cache-whole"
+	OursCacheWhole  = "ctrlcache-whole"
 )
 
 // FullLabel marks the Secrets that a split cache holds whole.
 const FullLabel = "cache=full"
+
+// LastGeneration marks the last change of a fast series, for a contestant that has
+// fallen behind and listed again, and so will never have seen them all.
+const LastGeneration = 1 << 40
 
 // A Task is one run of one contestant.
 type Task struct {
@@ -31,6 +41,8 @@ type Task struct {
 	Streaming  bool
 	Objects    int
 	Events     int
+	// UntilLast has the run end with LastGeneration, and not with the count of Events.
+	UntilLast bool
 	// Profile, if set, starts the names of the CPU and heap profiles to write.
 	Profile string
 }
@@ -39,9 +51,13 @@ type Task struct {
 type Sync struct {
 	WallSeconds, CPUSeconds float64
 	PeakMB, HeapMB          float64
+	// AddedMB is the live heap beyond what the process had before it began.
+	AddedMB float64
 }
 
 // Steady is the cost of one watch event.
 type Steady struct {
 	EventMicros, EventAllocs float64
+	// LaterAddedMB is AddedMB once all the events have been seen.
+	LaterAddedMB float64
 }
