@@ -21,7 +21,10 @@ func (r *reader) catchUp(ctx context.Context) error {
 		var w *openWatch
 		if w, err = r.watch(ctx, time.Second); err == nil {
 			isBehind, err = r.forward(w, present)
-			isBehind = isBehind && isOlder(r.version, present)
+			// A server cuts a watch that is behind, which a pause would only make worse.
+			if isBehind = isBehind && isOlder(r.version, present); isBehind && errors.Is(err, errCut) {
+				err = nil
+			}
 		}
 	}
 	return err

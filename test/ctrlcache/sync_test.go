@@ -108,3 +108,21 @@ func TestAKindThatComesBackIsNotCalledEmpty(t *testing.T) {
 	proxy.Clear()
 	awaitList(t, c, "b=")
 }
+
+// A server cuts the watch of a client that is behind, so a pause would make it worse.
+func TestCutWatchesThatBringChangesAreResumedAtOnce(t *testing.T) {
+	t.Parallel()
+	kind := install(t, `{metadata: {name: a}}`)
+	proxy := faultproxy.New(t, server.Config(), faultproxy.Options{})
+	c := start(t, ctrlcache.New, proxy.Config(), kind, cache.Options{})
+	awaitList(t, c, "a=")
+	proxy.SilenceStreams()
+	for i := range 61 {
+		kind.PutYAML(t, fmt.Sprintf(`{metadata: {name: a}, spec: {color: c%d}}`, i))
+	}
+	cuts := proxy.Add(faultproxy.Rule{Verbs: faultproxy.Watch, Fault: faultproxy.EndAfter(800)})
+	proxy.CutConnections()
+	if awaitList(t, c, "a=c60"); cuts.Hits() < 20 {
+		t.Errorf("only %d watches were cut, too few for pauses to outlast the wait", cuts.Hits())
+	}
+}
