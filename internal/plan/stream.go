@@ -4,9 +4,14 @@ import (
 	"encoding/base64"
 	"reflect"
 	"strconv"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/duckwatch/duckwatch/internal/jsonscan"
 )
+
+var timeType = reflect.TypeFor[metav1.Time]()
 
 // FromStream decodes the next value of s into target, a pointer to a zero
 // value of n's type. If it returns false, both are left part-way: the value
@@ -46,6 +51,10 @@ func (d *Decoder) read(s *jsonscan.Scanner, n *Node, v reflect.Value) bool {
 	case c == '"' && n.Kind == Bytes:
 		b, err := base64.StdEncoding.AppendDecode([]byte{}, s.String())
 		v.SetBytes(b)
+		return err == nil
+	case c == '"' && n.Kind == Custom && n.Type == timeType && v.CanInterface(): // its own method takes a detour through encoding/json
+		t, err := time.Parse(time.RFC3339, string(s.String()))
+		v.Addr().Interface().(*metav1.Time).Time = t.Local()
 		return err == nil
 	default:
 		raw := s.Raw()
