@@ -77,7 +77,7 @@ func TestPageOpensOnWhatIsWrong(t *testing.T) {
 	b.await(t, "#empty", "The one object is healthy.")
 	b.enter(t, "#search", "")
 	b.await(t, totals, "6", "11")
-	b.click(t, "#namespaces button:nth-child(3)")
+	b.click(t, "#namespaces button:nth-of-type(3)")
 	b.await(t, names, "suggest")
 	b.click(t, `#counts [data-grade="all"]`)
 	b.await(t, names, "suggest", "index", "query")

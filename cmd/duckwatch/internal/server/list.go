@@ -19,8 +19,9 @@ type lister struct {
 	body    *body
 	listing *feed.Listing
 	batch   [batchSize]feed.Change
-	sent    int64
-	last    feed.Position
+	// total counts the items of all pages, or is 0 if that is not known.
+	sent, total int64
+	last        feed.Position
 	// done is set at the end of the page, and more if another follows.
 	done, more bool
 }
@@ -29,10 +30,10 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request, v *view, f *feed.F
 	if v.from.Duck != "" && v.from.Duck != v.duck.Name {
 		return badRequest("continue: the token is from a list of another duck")
 	}
-	l := &lister{view: v, listing: f.List(v.from.Moment, v.from.After)}
-	defer l.listing.Close()
-	coverage := l.listing.Summary.Coverage
-	if err := v.enter(r.Context(), l.listing.Summary); err != nil {
+	listing, summary := f.List(v.from.Moment, v.from.After)
+	defer listing.Close()
+	coverage := summary.Coverage
+	if err := v.enter(r.Context(), summary); err != nil {
 		return err
 	}
 	c := v.completeness(coverage)
@@ -42,11 +43,14 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request, v *view, f *feed.F
 		}
 		w.Header().Add("Warning", `299 - "the list is incomplete; see its gaps"`)
 	}
-	if v.from.Moment != "" && v.from.Moment != l.listing.Moment {
-		v.from.Mixed = true
-	}
-	if v.from.Mixed {
+	if v.from.Mixed = v.from.Mixed || (v.from.Moment != "" && v.from.Moment != listing.Moment); v.from.Mixed {
 		w.Header().Add("Warning", `299 - "this page is of a later moment than the first"`)
+	}
+	// The summary can be large, so it is done with before the client has a say.
+	l := &lister{view: v, listing: listing}
+	if v.limit > 0 {
+		listing.Keep(summary)
+		l.total = v.total(summary)
 	}
 
 	l.body = s.outlet.begin(w, r, head{code: http.StatusOK})
@@ -64,10 +68,9 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request, v *view, f *feed.F
 	}
 	var meta metav1.ListMeta
 	if l.more {
-		l.listing.Keep()
 		meta = l.continuation()
 	} else {
-		f.Forget(l.listing.Moment)
+		f.Forget(listing.Moment)
 	}
 	l.body.add([]byte(`],"metadata":{`), membersOf(meta), []byte("}}\n"))
 	l.body.end()
@@ -105,23 +108,26 @@ func (l *lister) addItem(r *feed.Record) {
 	l.sent, l.last = l.sent+1, r.Position()
 }
 
-// continuation tells how many items remain only where the feed's counts do.
 func (l *lister) continuation() metav1.ListMeta {
 	next := continueToken{Duck: l.duck.Name, Moment: l.listing.Moment, After: l.last, Sent: l.from.Sent + l.sent, Mixed: l.from.Mixed}
 	meta := metav1.ListMeta{Continue: next.String()}
-	if next.Mixed || l.labels != nil || len(l.verdicts) > 0 || len(l.objectNames) > 0 {
-		return meta
-	}
-	remaining := -next.Sent
-	for tally, n := range l.listing.Summary.Counts {
-		if l.reaches(tally.Kind, tally.Namespace) && admits(l.states, tally.State) && admits(l.healths, tally.Health) {
-			remaining += int64(n)
-		}
-	}
-	if remaining > 0 {
-		meta.RemainingItemCount = &remaining
+	if l.total > next.Sent && !next.Mixed {
+		meta.RemainingItemCount = new(l.total - next.Sent)
 	}
 	return meta
+}
+
+// total counts what the view has, or gives 0 if it has a filter that the feed does not count by.
+func (v *view) total(summary feed.Summary) (total int64) {
+	if v.labels != nil || len(v.verdicts) > 0 || len(v.objectNames) > 0 {
+		return 0
+	}
+	for tally, n := range summary.Counts {
+		if v.reaches(tally.Kind, tally.Namespace) && admits(v.states, tally.State) && admits(v.healths, tally.Health) {
+			total += int64(n)
+		}
+	}
+	return total
 }
 
 func wasRead(kind follow.KindSync) bool {

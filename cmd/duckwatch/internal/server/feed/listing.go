@@ -52,35 +52,35 @@ func isBefore(a, b *Record) bool { return Compare(a, b) < 0 }
 // dropped once too much has changed since its moment.
 type Listing struct {
 	*Subscription
-	Summary Summary
 	// Moment names the moment that it is of, for [Feed.List].
 	Moment string
 }
 
-// List returns a Listing of the records that follow a Position. It is of the
-// named moment if that has been kept and is still there, and else of the present.
-func (f *Feed) List(moment string, after Position) *Listing {
+// List returns a Listing of the records that follow a Position, and the Summary of
+// its moment. That is the named one if it is still kept, and else the present.
+func (f *Feed) List(moment string, after Position) (*Listing, Summary) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	var l *Listing
 	if i := f.indexOfKept(moment); i >= 0 && f.kept[i].err == nil {
-		l = f.kept[i].clone()
-	} else {
-		l = &Listing{Subscription: f.subscribe(false), Summary: f.summary(), Moment: rand.Text()}
+		l := f.kept[i].clone()
+		l.after = after.pivot()
+		return l, f.kept[i].summary
 	}
+	l := &Listing{Subscription: f.subscribe(false), Moment: rand.Text()}
 	l.after = after.pivot()
-	return l
+	return l, f.summary()
 }
 
 // clone returns a Listing of the same moment, from its start.
 func (l *Listing) clone() *Listing {
 	s := &Subscription{feed: l.feed, state: l.state, coverage: l.coverage, offset: l.offset}
 	l.feed.log.readers[s] = struct{}{}
-	return &Listing{Subscription: s, Summary: l.Summary, Moment: l.Moment}
+	return &Listing{Subscription: s, Moment: l.Moment}
 }
 
-// Keep holds on to the moment, so that a later Listing can be of it too.
-func (l *Listing) Keep() {
+// Keep holds on to the moment, so that a later Listing can be of it too. It comes
+// before any Read, and takes the Summary that came with the Listing.
+func (l *Listing) Keep(summary Summary) {
 	f, moment := l.feed, l.Moment
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -90,12 +90,13 @@ func (l *Listing) Keep() {
 	if len(f.kept) == maxKept {
 		f.forget(0)
 	}
-	f.kept = append(f.kept, keptListing{l.clone(), time.AfterFunc(keepTime, func() { f.Forget(moment) })})
+	f.kept = append(f.kept, keptListing{l.clone(), summary, time.AfterFunc(keepTime, func() { f.Forget(moment) })})
 }
 
 type keptListing struct {
 	*Listing
-	expiry *time.Timer
+	summary Summary
+	expiry  *time.Timer
 }
 
 // Forget undoes [Listing.Keep].

@@ -49,7 +49,8 @@ func TestListingsOutlastChanges(t *testing.T) {
 				delete(model, name)
 			}
 			if step%97 == 0 {
-				moments[f.List("", Position{})] = slices.Sorted(maps.Values(model))
+				l, _ := f.List("", Position{})
+				moments[l] = slices.Sorted(maps.Values(model))
 			}
 		}
 	}
@@ -78,7 +79,8 @@ func TestKeptMoment(t *testing.T) {
 		}, "b 2"},
 		"gives way to newer ones": {func(f *Feed, _ string) {
 			for range maxKept {
-				f.List("", Position{}).Keep()
+				l, summary := f.List("", Position{})
+				l.Keep(summary)
 			}
 		}, "b 2"},
 	} {
@@ -87,13 +89,13 @@ func TestKeptMoment(t *testing.T) {
 				f := newFeed(apis.AddressableDuck, Options{MaxBacklog: 1000})
 				publish(f, watch.Added, "a", 1)
 				publish(f, watch.Added, "b", 1)
-				first := f.List("", Position{})
-				first.Keep()
+				first, summary := f.List("", Position{})
+				first.Keep(summary)
 				first.Close()
 				publish(f, watch.Modified, "b", 2)
 				test.meanwhile(f, first.Moment)
 
-				next := f.List(first.Moment, Position{Namespace: "ns", Name: "a"})
+				next, _ := f.List(first.Moment, Position{Namespace: "ns", Name: "a"})
 				if got := readAll(t, next); !slices.Equal(got, []string{test.want}) || (next.Moment == first.Moment) != (test.want == "b 1") {
 					t.Errorf("got %q, want %q; of the same moment: %t", got, test.want, next.Moment == first.Moment)
 				}
@@ -105,7 +107,7 @@ func TestKeptMoment(t *testing.T) {
 func TestSlowListingIsDroppedAndHoldsNothing(t *testing.T) {
 	f := newFeed(apis.AddressableDuck, Options{MaxBacklog: 1000})
 	publish(f, watch.Added, "a", 1)
-	slow := f.List("", Position{})
+	slow, _ := f.List("", Position{})
 	for i := range 100 {
 		publish(f, watch.Modified, "a", i)
 	}

@@ -148,9 +148,7 @@ func (s *Subscription) readState(b *batch) {
 	}
 	if b.hasRoom() {
 		b.add(Change{Coverage: s.coverage, EndOfState: true})
-		if s.isStream { // a Listing may yet be kept
-			s.state, s.coverage = nil, nil
-		}
+		s.state, s.coverage = nil, nil
 	}
 }
 

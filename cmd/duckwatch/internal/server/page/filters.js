@@ -36,6 +36,7 @@ function renderNamespaces(rows) {
     return { name, all: members.length, wrong: wrong.length, worst: wrong.reduce((worst, row) => Math.min(worst, GRADES.indexOf(gradeOf(row))), WRONG.length) };
   }).sort((a, b) => a.worst - b.worst || b.wrong - a.wrong || compare(a.name, b.name));
   fill($("namespaces"),
+    places.length > 0 && element("span", { class: "faint" }, "Not healthy in"),
     places.slice(0, MOST_NAMESPACES).map(({ name, all, wrong, worst }) => {
       const isChosen = view.get("namespace") === name;
       const tone = wrong > 0 || isWhole() ? GRADES[worst] : "note";
