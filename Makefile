@@ -29,7 +29,7 @@ lint: ## Check formatting, go vet, golangci-lint and a tidy go.mod
 soak: ## Mix random writes and faults for five minutes (SOAK=1h for longer)
 	go test ./test/faults $(test_flags) -timeout 0 -run TestSoak -soak=$(SOAK)
 
-demo: ## Watch sample objects live on an embedded API server (needs only Go)
+demo: ## Gate a release and watch sample objects on an embedded API server (needs only Go)
 	@hack/demo.sh
 
 bench: ## Compare duckwatch with other informers (needs kube-apiserver)

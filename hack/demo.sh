@@ -38,14 +38,31 @@ echo "Building duckwatch and duckpond. The first build takes a few minutes."
 go build -o bin/ ./cmd/duckwatch ./cmd/duckpond
 
 export KUBECONFIG=$work/kubeconfig KUBECACHEDIR=$work/cache
-echo "Starting duckpond, a real API server with three sample kinds."
+echo "Starting duckpond, a real API server with a few sample kinds."
 # The duration ends it even if this script is killed outright.
-bin/duckpond --kubeconfig "$KUBECONFIG" --duration 2m >"$work/duckpond.log" 2>&1 &
+bin/duckpond --kubeconfig "$KUBECONFIG" --release --duration 2m >"$work/duckpond.log" 2>&1 &
 pond=$!
 until [ -e "$KUBECONFIG" ]; do
   kill -0 "$pond" 2>/dev/null || fail "duckpond did not start: $(cat "$work/duckpond.log")"
   sleep 0.1
 done
+
+# expect runs duckwatch, which must exit with the given status.
+expect() {
+  local want=$1 got=0
+  shift
+  printf '\n$ duckwatch %s\n' "$*"
+  bin/duckwatch "$@" || got=$?
+  echo "(exit status $got)"
+  [ "$got" -eq "$want" ] || fail "duckwatch $1 exited with status $got, not $want"
+}
+
+printf '\nA release has just been applied, with a slip in its image tag. wait would allow it\n'
+printf 'five minutes, and ends as soon as it has failed.\n'
+expect 3 wait -f examples/release.yaml --timeout 5m
+
+printf '\nwhy goes down through what it owns.\n'
+expect 1 why app/checkout -n staging
 
 printf '\nOne table for every kind that has an address:\n\n$ duckwatch get addressable\n'
 bin/duckwatch get addressable || check get $?

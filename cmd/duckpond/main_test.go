@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,17 +13,25 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
 	kduck "knative.dev/pkg/apis/duck"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
+
+	"github.com/duckwatch/duckwatch/apis"
+	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/manifest"
+	"github.com/duckwatch/duckwatch/why"
 )
 
 // TestMain lets the test binary stand in for the command, which saves a link.
@@ -137,6 +146,49 @@ func describe(event watch.Event) string {
 	}
 }
 
+func TestTheReleaseFailsForItsImage(t *testing.T) {
+	t.Parallel()
+	client, stop := start(t, "--release")
+	defer stop(os.Interrupt)
+	file, err := os.Open("../../examples/release.yaml")
+	must(t, err)
+	defer file.Close()
+	applied, err := manifest.Decode(file)
+	must(t, err)
+	resource := func(kind schema.GroupVersionKind) dynamic.ResourceInterface {
+		gvr, _ := meta.UnsafeGuessKindToResource(kind)
+		return client.Resource(gvr).Namespace("staging")
+	}
+
+	var app *unstructured.Unstructured
+	must(t, wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, 90*time.Second, true, func(ctx context.Context) (_ bool, err error) {
+		app, err = resource(applied[0].GroupVersionKind()).Get(ctx, applied[0].GetName(), metav1.GetOptions{})
+		return err == nil && apis.HealthDuck.Examine(app).Health == duck.Failed, err
+	}))
+	for _, want := range applied {
+		got, err := resource(want.GroupVersionKind()).Get(t.Context(), want.GetName(), metav1.GetOptions{})
+		must(t, err)
+		if diff := cmp.Diff(want.Object["spec"], got.Object["spec"]); diff != "" {
+			t.Errorf("%s is not as in the file (-want +got):\n%s", want.GetName(), diff)
+		}
+	}
+
+	dump := []*unstructured.Unstructured{app}
+	for _, kind := range []string{"Revision", "Replica"} {
+		list, err := resource(app.GroupVersionKind().GroupVersion().WithKind(kind)).List(t.Context(), metav1.ListOptions{})
+		must(t, err)
+		for i := range list.Items {
+			dump = append(dump, &list.Items[i])
+		}
+	}
+	walker, roots := why.InDump(dump, why.Options{})
+	tree, err := walker.Walk(t.Context(), roots[0])
+	must(t, err)
+	if cause := tree.Cause; len(roots) != 1 || cause.Reason != "ImagePullBackOff" || len(cause.Alike) != 2 {
+		t.Errorf("the cause is %+v, from %v; want three Replicas that cannot pull their image", cause, roots)
+	}
+}
+
 func TestWithoutSamples(t *testing.T) {
 	t.Parallel()
 	client, stop := start(t, "--samples=false")
@@ -172,6 +224,7 @@ func TestFlags(t *testing.T) {
 		{"an existing kubeconfig is refused", []string{"--kubeconfig", existing}, 2, "never overwrites"},
 		{"a missing directory is named", []string{"--kubeconfig", filepath.Join(dir, "missing", "config")}, 2, "no such file or directory"},
 		{"a negative duration is refused", []string{"--duration", "-1s"}, 2, "negative"},
+		{"a release needs the samples", []string{"--release", "--samples=false"}, 2, "needs the samples"},
 		{"an unknown flag points to the help", []string{"--nope"}, 2, "--help"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

@@ -28,6 +28,7 @@ output. It deletes the file, and all data, when it stops.`
 type options struct {
 	kubeconfig string
 	samples    bool
+	release    bool
 	duration   time.Duration
 	verbose    bool
 
@@ -53,6 +54,7 @@ func Command(logLevel zap.AtomicLevel) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "write the kubeconfig to this `path`, which must not exist (default: a new temporary file)")
 	flags.BoolVar(&o.samples, "samples", true, "install the sample kinds and keep changing their objects")
+	flags.BoolVar(&o.release, "release", false, "also act out a release in the namespace staging, which fails after five seconds")
 	flags.DurationVar(&o.duration, "duration", 0, "stop this long after becoming ready, such as 30s (default: run until interrupted)")
 	flags.BoolVar(&o.verbose, "verbose", false, "show the API server's log")
 	return cmd
@@ -61,6 +63,9 @@ func Command(logLevel zap.AtomicLevel) *cobra.Command {
 func (o options) validate() error {
 	if o.duration < 0 {
 		return fmt.Errorf("--duration %v is negative", o.duration)
+	}
+	if o.release && !o.samples {
+		return errors.New("--release needs the samples")
 	}
 	if o.kubeconfig == "" {
 		return nil
@@ -102,7 +107,10 @@ func (o options) run(ctx context.Context, stdout, stderr io.Writer) (err error) 
 func (o options) serve(ctx context.Context, server *pond.Server, stdout, stderr io.Writer) (err error) {
 	var story *samples.Story
 	if o.samples {
-		if story, err = samples.Install(ctx, server); err != nil {
+		if story, err = samples.Install(ctx, server); err == nil && o.release {
+			err = story.BeginRelease(ctx, server)
+		}
+		if err != nil {
 			return unlessEnded(ctx, err)
 		}
 	}

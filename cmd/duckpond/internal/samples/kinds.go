@@ -2,13 +2,18 @@
 package samples
 
 import (
+	"context"
 	_ "embed"
+	"fmt"
+	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/duckwatch/duckwatch/test/pond"
 )
 
 //go:embed schemas.yaml
@@ -16,7 +21,7 @@ var schemasYAML []byte
 
 type kind struct {
 	group, name, shortName string
-	// duck is the duck that the CRD's label claims.
+	// duck is the duck that the CRD's label claims, if any.
 	duck string
 	// urlPath is the field that kubectl shows as the URL.
 	urlPath string
@@ -38,8 +43,18 @@ func (k kind) crd() (*apiextensionsv1.CustomResourceDefinition, error) {
 		return nil, err
 	}
 	gvr := k.gvr()
+	meta := metav1.ObjectMeta{Name: gvr.GroupResource().String()}
+	columns := []apiextensionsv1.CustomResourceColumnDefinition{
+		{Name: "Ready", Type: "string", JSONPath: `.status.conditions[?(@.type=="Ready")].status`},
+		{Name: "Reason", Type: "string", JSONPath: `.status.conditions[?(@.type=="Ready")].reason`},
+		{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp"},
+	}
+	if k.duck != "" {
+		meta.Labels = map[string]string{"duck.knative.dev/" + k.duck: "true"}
+		columns = slices.Insert(columns, 0, apiextensionsv1.CustomResourceColumnDefinition{Name: "URL", Type: "string", JSONPath: k.urlPath})
+	}
 	return &apiextensionsv1.CustomResourceDefinition{
-		ObjectMeta: metav1.ObjectMeta{Name: gvr.GroupResource().String(), Labels: map[string]string{"duck.knative.dev/" + k.duck: "true"}},
+		ObjectMeta: meta,
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 			Group: k.group,
 			Scope: apiextensionsv1.NamespaceScoped,
@@ -48,15 +63,23 @@ func (k kind) crd() (*apiextensionsv1.CustomResourceDefinition, error) {
 			},
 			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
 				Name: gvr.Version, Served: true, Storage: true,
-				Schema:       &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: schemas[k.name]},
-				Subresources: &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}},
-				AdditionalPrinterColumns: []apiextensionsv1.CustomResourceColumnDefinition{
-					{Name: "URL", Type: "string", JSONPath: k.urlPath},
-					{Name: "Ready", Type: "string", JSONPath: `.status.conditions[?(@.type=="Ready")].status`},
-					{Name: "Reason", Type: "string", JSONPath: `.status.conditions[?(@.type=="Ready")].reason`},
-					{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp"},
-				},
+				Schema:                   &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: schemas[k.name]},
+				Subresources:             &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}},
+				AdditionalPrinterColumns: columns,
 			}},
 		},
 	}, nil
+}
+
+func install(ctx context.Context, server *pond.Server, kinds ...kind) error {
+	for _, k := range kinds {
+		crd, err := k.crd()
+		if err != nil {
+			return fmt.Errorf("read the schema of %s: %w", k.name, err)
+		}
+		if err := server.InstallCRD(ctx, crd); err != nil {
+			return err
+		}
+	}
+	return nil
 }

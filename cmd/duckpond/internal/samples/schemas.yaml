@@ -83,3 +83,27 @@ Ticker:
             properties:
               type: {type: string}
               source: {type: string}
+
+App:
+  description: App is a sample kind that owns a Revision for each image that it has had.
+  type: object
+  properties: &workload
+    spec:
+      type: object
+      properties:
+        image: {type: string, description: The container image to run.}
+    status:
+      type: object
+      properties:
+        observedGeneration: *observedGeneration
+        conditions: *conditions
+
+Revision:
+  description: Revision is a sample kind that owns the Replicas of one image.
+  type: object
+  properties: *workload
+
+Replica:
+  description: Replica is a sample kind that stands for a running container.
+  type: object
+  properties: *workload

@@ -56,18 +56,16 @@ var (
 )
 
 // Story changes the sample objects, in a loop of ten seconds.
-type Story struct{ client dynamic.Interface }
+type Story struct {
+	client dynamic.Interface
+	// release has the stages of a release that are still to come.
+	release []stage
+}
 
 // Install creates the sample kinds, and their objects in the default namespace.
 func Install(ctx context.Context, server *pond.Server) (*Story, error) {
-	for _, k := range []kind{website, queue, ticker} {
-		crd, err := k.crd()
-		if err != nil {
-			return nil, fmt.Errorf("read the schema of %s: %w", k.name, err)
-		}
-		if err := server.InstallCRD(ctx, crd); err != nil {
-			return nil, err
-		}
+	if err := install(ctx, server, website, queue, ticker); err != nil {
+		return nil, err
 	}
 	client, err := dynamic.NewForConfig(server.Config())
 	if err != nil {
@@ -98,29 +96,42 @@ func (s *Story) Play(ctx context.Context, report func(error)) {
 			return
 		case <-beats.C:
 		}
-		if err := s.show(ctx, scenes[i]); err != nil && !apierrors.IsNotFound(err) && ctx.Err() == nil {
-			report(err)
+		for _, err := range []error{s.show(ctx, scenes[i]), s.advanceRelease(ctx)} {
+			if err != nil && !apierrors.IsNotFound(err) && ctx.Err() == nil {
+				report(err)
+			}
 		}
 	}
 }
 
 func (s *Story) show(ctx context.Context, sc scene) error {
-	client := s.client.Resource(sc.kind.gvr()).Namespace(metav1.NamespaceDefault)
-	opts := metav1.ApplyOptions{FieldManager: "duckpond", Force: true}
-	stored, err := client.Apply(ctx, sc.name, sc.object("spec", sc.spec), opts)
-	if err == nil {
-		_, err = client.ApplyStatus(ctx, sc.name, sc.object("status", sc.status(stored.GetGeneration())), opts)
-	}
-	if err != nil {
-		return fmt.Errorf("update the sample %s %s: %w", sc.kind.name, sc.name, err)
-	}
-	return nil
+	obj := sc.kind.object(metav1.NamespaceDefault, sc.name)
+	obj.Object["spec"] = sc.spec
+	_, err := s.put(ctx, sc.kind, obj, sc.status)
+	return err
 }
 
-func (sc scene) object(field string, value fields) *unstructured.Unstructured {
-	u := &unstructured.Unstructured{Object: fields{field: value}}
-	u.SetGroupVersionKind(sc.kind.gvr().GroupVersion().WithKind(sc.kind.name))
-	u.SetName(sc.name)
+// put applies obj, and then the status for the generation that this gives it.
+func (s *Story) put(ctx context.Context, k kind, obj *unstructured.Unstructured, status func(generation int64) fields) (*unstructured.Unstructured, error) {
+	client := s.client.Resource(k.gvr()).Namespace(obj.GetNamespace())
+	opts := metav1.ApplyOptions{FieldManager: "duckpond", Force: true}
+	stored, err := client.Apply(ctx, obj.GetName(), obj, opts)
+	if err == nil {
+		report := k.object(obj.GetNamespace(), obj.GetName())
+		report.Object["status"] = status(stored.GetGeneration())
+		_, err = client.ApplyStatus(ctx, obj.GetName(), report, opts)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("update the sample %s %s: %w", k.name, obj.GetName(), err)
+	}
+	return stored, nil
+}
+
+func (k kind) object(namespace, name string) *unstructured.Unstructured {
+	u := &unstructured.Unstructured{}
+	u.SetGroupVersionKind(k.gvr().GroupVersion().WithKind(k.name))
+	u.SetNamespace(namespace)
+	u.SetName(name)
 	return u
 }
 
