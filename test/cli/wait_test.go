@@ -26,7 +26,7 @@ func TestWaitOutlastsEveryStateThatIsNotReady(t *testing.T) {
 		})
 		return p
 	}
-	startWatching("wait conditions queues/a --timeout=-1s").Interrupt().Expect(t, 2, "")
+	startWatching("wait conditions queues/a --timeout=-1s").Interrupt().Expect(t, 2, "", "") // with progress on stderr, or none yet
 	wait := startWatching("wait conditions queues/a --timeout 5m")
 
 	for _, step := range []struct{ status, why string }{
@@ -39,8 +39,9 @@ func TestWaitOutlastsEveryStateThatIsNotReady(t *testing.T) {
 	}
 	command.Run(t, kubeconfig, "wait conditions queues/a --timeout 300ms").Expect(t, 1, "", "timed out after 300ms")
 
+	wait.Await("waiting for queue.test.example/a: not-ready (Stale")
 	queues.PutYAML(t, `{metadata: {name: a}, status: {observedGeneration: 1, conditions: [{type: Ready, status: "True"}]}}`)
-	wait.Wait().Expect(t, 0, "queue.test.example/a is ready\n")
+	wait.Wait().Expect(t, 0, "queue.test.example/a is ready\n", "waiting for")
 }
 
 func TestWaitSeesAKindThatIsInstalledLater(t *testing.T) {

@@ -185,3 +185,59 @@ func TestAClosedPipeEndsAWatchQuietly(t *testing.T) {
 		t.Errorf("got %+v, want status 0 and no error", got)
 	}
 }
+
+func TestCtrlCWorksOnAFullPipe(t *testing.T) {
+	server, kubeconfig := newPond(t)
+	fixture.Install(t, server.Config(), addressable("Queue")...).PutYAML(t, at("a", "http://a/"+strings.Repeat("x", 1<<20)))
+	for line, status := range map[string]int{"watch addressable -o json": 0, "get addressable -o json": 2} {
+		reader, writer, err := os.Pipe()
+		must(t, err)
+		defer reader.Close()
+		cmd := command.New(t, kubeconfig, strings.Fields(line)...)
+		cmd.Stdout = writer
+		p := command.Start(t, cmd)
+		must(t, writer.Close())
+		_, err = reader.Read(make([]byte, 1)) // so a write is under way that no pipe can hold
+		must(t, err)
+		p.Interrupt().Expect(t, status, "", "")
+	}
+}
+
+func TestWatchPrintsRowsAndColumns(t *testing.T) {
+	server, kubeconfig := newPond(t)
+	queues := fixture.Install(t, server.Config(), addressable("Queue")...)
+	queues.PutYAML(t, `{metadata: {name: a, labels: {app: shop}}, `+progressing+`}`)
+	rows, table := start(t, kubeconfig, "watch health queues a -o rows"), start(t, kubeconfig, "watch health queues -o custom-columns=H:.health -L app")
+	rows.Await("progressing")
+	table.Await("progressing")
+	queues.PutYAML(t, `{metadata: {name: a, labels: {app: shop}}, `+failed+`}`)
+	rows.Await(`"state":"not-ready","reason":"Stuck"`)
+	table.Await("failed")
+	table.Interrupt().Expect(t, 0, "EVENT      H             APP\nADDED      progressing   shop\nMODIFIED   failed        shop\n", "")
+
+	var got []string
+	for line := range strings.Lines(rows.Interrupt().Stdout) {
+		var e struct {
+			Type   string
+			Object struct{ Resource, Name, Health string }
+		}
+		must(t, json.Unmarshal([]byte(line), &e))
+		got = append(got, fmt.Sprint(e))
+	}
+	if diff := cmp.Diff([]string{"{ADDED {queues.test.example a progressing}}", "{MODIFIED {queues.test.example a failed}}"}, got); diff != "" {
+		t.Errorf("rows (-want +got):\n%s", diff)
+	}
+}
+
+func TestWatchSumsUpAnOutage(t *testing.T) {
+	const kinds = 12
+	server, _ := newPond(t)
+	for i := range kinds {
+		fixture.Install(t, server.Config(), addressable(fmt.Sprint("K", i))...).PutYAML(t, at("a", "http://a"))
+	}
+	proxy := faultproxy.New(t, server.Config(), faultproxy.Options{})
+	watch := start(t, proxy.Kubeconfig(t), "watch addressable")
+	watch.Await("K9")
+	proxy.Refuse()
+	watch.Await("connection refused (likewise k")
+}

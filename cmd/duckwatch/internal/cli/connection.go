@@ -35,6 +35,9 @@ func (a *app) restConfig() (*rest.Config, error) {
 	config.QPS = -1
 	config.UserAgent = fmt.Sprintf("duckwatch/%s (%s/%s)", version.String(), runtime.GOOS, runtime.GOARCH)
 	config.WarningHandler = rest.NewWarningWriter(noteWriter{a}, rest.WarningWriterOptions{Deduplicate: true})
+	if a.ignoresWarnings {
+		config.WarningHandler = rest.NoWarnings{}
+	}
 	return config, nil
 }
 

@@ -238,7 +238,7 @@ func (g *gate) confirmed(ctx context.Context) standing {
 	if !p.discovers {
 		return g.standing()
 	}
-	survey, err := p.finder.Survey(ctx, backoff.Shortest)
+	survey, err := p.finder.Survey(ctx, 0)
 	g.mu.Lock()
 	followed := map[string]bool{}
 	for _, k := range p.coverage.Kinds {

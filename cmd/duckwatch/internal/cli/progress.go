@@ -9,6 +9,8 @@ const (
 	progressInterval = time.Second
 	// heartbeat is the longest silence, as CI systems end a job that prints nothing.
 	heartbeat = 30 * time.Second
+	// slowReading is how long the first reading may take before that is news.
+	slowReading = 5 * time.Second
 	// progressLines is the most changes that are told at a time.
 	progressLines = 10
 )
@@ -41,6 +43,9 @@ func (p *progress) show(s standing) {
 }
 
 func (p *progress) tell(s standing) {
+	if !s.isRead && len(s.unread) == 0 && p.told == nil && time.Since(p.began) < slowReading {
+		return
+	}
 	var lines []string
 	told := map[string]bool{}
 	add := func(key, line string) {

@@ -36,6 +36,8 @@ type app struct {
 	connection *genericclioptions.ConfigFlags
 	duckFiles  []string
 	ruleFiles  []string
+	// ignoresWarnings drops the server's, for a command that reads kinds unasked.
+	ignoresWarnings bool
 
 	mu     sync.Mutex // guards status and progress, and orders writes to ErrOut
 	status int

@@ -225,11 +225,13 @@ type event = follow.Event[duck.Object]
 
 // follow calls handler with the selected objects, read as d, and with each change
 // to them or to how far they can be trusted. No call comes after stop returns.
-func (s *selection) follow(factory *informerfactory.Factory, d *duck.Definition, handler func(event)) (_ *follow.Subscription, stop func()) {
+func (s *selection) follow(ctx context.Context, factory *informerfactory.Factory, d *duck.Definition, handler func(event)) (_ *follow.Subscription, stop func()) {
 	scope := informerfactory.Scope{Namespaces: []string{s.namespace}, Labels: s.labels, Fields: s.fields}
+	p := s.pool(ctx)
+	pick := func(survey *kinds.Survey) follow.Selection { return p.merge(s.pick(survey)) }
 	// These fail only for another type of duck, and once the flock has stopped.
-	flock, _ := follow.Start[duck.Object](context.Background(), factory, s.finder, d, scope, follow.Select(s.pick), follow.NoWait())
-	subscription, _ := flock.SubscribeWithSync(handler)
+	flock, _ := follow.Start[duck.Object](ctx, factory, s.finder, d, scope, follow.Select(pick), follow.NoWait())
+	subscription, _ := flock.SubscribeWithSync(p.split(handler))
 	return subscription, flock.Stop
 }
 

@@ -162,18 +162,19 @@ func (a *app) await(ctx context.Context, g *gate, once bool) standing {
 	factory := informerfactory.New(g.parts[0].client, informerfactory.Options{ShareEqualParts: true})
 	defer factory.Close()
 	for _, p := range g.parts {
-		_, stop := p.follow(factory, g.duck, func(e event) { g.record(p, e) })
+		_, stop := p.follow(ctx, factory, g.duck, func(e event) { g.record(p, e) })
 		defer stop()
 	}
 	defer a.showProgress("")
 	progress, ticks := newProgress(a), time.NewTicker(progressInterval)
 	defer ticks.Stop()
 
-	for began := time.Now(); ; time.Sleep(gathering) {
+	for began, hasWaited := time.Now(), false; ; time.Sleep(gathering) {
 		now := g.standing()
-		if now.isOver() && !once {
+		if now.isOver() && hasWaited {
 			now = g.confirmed(ctx)
 		}
+		hasWaited = hasWaited || now.isRead
 		hasFailed := len(now.with(failed)) > 0 && (now.isRead || time.Since(began) >= firstReading)
 		if now.isOver() || hasFailed || (once && now.isRead) || ctx.Err() != nil {
 			return now
@@ -182,7 +183,9 @@ func (a *app) await(ctx context.Context, g *gate, once bool) standing {
 		select {
 		case <-g.changed:
 		case <-ticks.C:
-			progress.tell(now)
+			if !once {
+				progress.tell(now)
+			}
 		case <-ctx.Done():
 		}
 	}

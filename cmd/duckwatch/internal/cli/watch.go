@@ -71,7 +71,7 @@ func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
 	defer reporter.close()
 	factory := informerfactory.New(s.client, informerfactory.Options{ShareEqualParts: true})
 	defer factory.Close()
-	subscription, stopFollowing := s.follow(factory, s.duck, func(e event) {
+	subscription, stopFollowing := s.follow(ctx, factory, s.duck, func(e event) {
 		if e.Type != informerfactory.SyncChanged {
 			p.print(e)
 			return
