@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/internal/cause"
@@ -30,16 +29,16 @@ const (
 
 var secrets = schema.GroupKind{Kind: "Secret"}
 
-// OnCluster returns a Walker that reads the kinds of survey with client, of which
-// a *watchproxy.Client is the cheapest. The survey's Finder should have been given
-// the Duck, so that it knows which kinds have a status.
-func OnCluster(client dynamic.Interface, survey *kinds.Survey, options Options) *Walker {
+// OnCluster returns a Walker that reads the kinds of survey with client. The
+// survey's Finder should have been given the Duck, so that it knows which kinds
+// have a status.
+func OnCluster(client *watchproxy.Client, survey *kinds.Survey, options Options) *Walker {
 	return &Walker{options.duck(), &cluster{Options: options, client: client, survey: survey, read: map[string]*index{}}}
 }
 
 type cluster struct {
 	Options
-	client dynamic.Interface
+	client *watchproxy.Client
 	survey *kinds.Survey
 	read   map[string]*index // by namespace
 }
@@ -71,10 +70,10 @@ func (c *cluster) get(ctx context.Context, ref Ref) (duck.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Unlike a get, a list asks for no more of an object than the duck reads.
+	// The rest of the walk needs the right to list, so that is tried first.
 	named, err := list(ctx, source, fields.OneTermEqualSelector(metav1.ObjectNameField, ref.Name), func(obj duck.Object) bool { return obj.GetName() == ref.Name })
 	switch {
-	case (apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err)) && kind.GroupKind() != secrets:
+	case apierrors.IsForbidden(err), apierrors.IsMethodNotSupported(err):
 		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 		defer cancel()
 		return source.Get(ctx, ref.Name)

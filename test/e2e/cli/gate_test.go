@@ -102,7 +102,7 @@ func TestWithRealControllers(t *testing.T) {
 		})
 	}
 
-	run("a good release passes, a bad one fails, and why names the cause", func(r *release) {
+	run("a good release passes and a bad one is explained", func(r *release) {
 		r.write("config", configMap+"\n---\n"+secret)
 		r.write("web", deployment("web:1", "replicas: 4"))
 		const others = "configmap/web is healthy\n%ssecret/web is healthy\n"

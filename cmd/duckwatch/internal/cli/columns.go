@@ -25,7 +25,7 @@ func rowOf(d *duck.Definition, it item) feed.Row {
 	obj := it.Object
 	row := feed.Row{
 		UID: obj.GetUID(), Resource: it.Kind.String(), Kind: it.Kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName(),
-		Created: obj.GetCreationTimestamp(), Judgement: d.Judge(obj), Cells: d.Cells(obj),
+		Created: obj.GetCreationTimestamp(), Labels: obj.GetLabels(), Judgement: d.Judge(obj), Cells: d.Cells(obj),
 	}
 	if status := duck.Failure(obj); status != nil {
 		row.Causes = status.Details.Causes

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -25,6 +24,8 @@ type selectionFlags struct {
 	labels, fields string
 	// takesNames allows "deploy web" for "deploy/web".
 	takesNames bool
+	// readsSchemas is for a command that reads more kinds than are named.
+	readsSchemas bool
 }
 
 func (f selectionFlags) parse() (labels.Selector, fields.Selector, error) {
@@ -53,6 +54,8 @@ type selection struct {
 	client *watchproxy.Client
 	finder *kinds.Finder
 	survey *kinds.Survey
+	// readsSchemas has the finder do so although resources are named.
+	readsSchemas bool
 
 	// namespace is "" for all. If -n gave it, cluster-scoped kinds are left out unless named.
 	namespace     string
@@ -75,7 +78,7 @@ func (a *app) selectOn(ctx context.Context, d *duck.Definition, args []string, f
 	if err != nil {
 		return nil, err
 	}
-	s := &selection{duck: d, discovers: len(refs) == 0}
+	s := &selection{duck: d, discovers: len(refs) == 0, readsSchemas: f.readsSchemas}
 	if s.labels, s.fields, err = f.parse(); err != nil {
 		return nil, err
 	}
@@ -84,6 +87,9 @@ func (a *app) selectOn(ctx context.Context, d *duck.Definition, args []string, f
 	}
 	if f.takesNames {
 		refs = withNames(s.survey, args, refs)
+	}
+	if err := a.surveySchemas(ctx, s, f.allNamespaces, refs); err != nil {
+		return nil, err
 	}
 	s.resolve(refs)
 	return s, nil
@@ -94,6 +100,9 @@ func (a *app) selectOn(ctx context.Context, d *duck.Definition, args []string, f
 func (a *app) selectFiled(ctx context.Context, d *duck.Definition, filed []reference) ([]*selection, error) {
 	base := selection{duck: d, labels: labels.Everything(), fields: fields.Everything()}
 	if err := a.survey(ctx, &base, false); err != nil {
+		return nil, err
+	}
+	if err := a.surveySchemas(ctx, &base, false, filed); err != nil {
 		return nil, err
 	}
 	var all []*selection
@@ -128,6 +137,20 @@ func (a *app) survey(ctx context.Context, s *selection, allNamespaces bool) (err
 	return err
 }
 
+// surveySchemas surveys again, with the schemas, if the duck has to know whether a
+// kind has a status and discovery does not say. That can take reading every CRD.
+func (a *app) surveySchemas(ctx context.Context, s *selection, allNamespaces bool, refs []reference) error {
+	isInDoubt := func(ref reference) bool {
+		found, err := ref.resolve(s.survey)
+		return err != nil || slices.ContainsFunc(found, func(k kinds.Kind) bool { return k.HasStatus && !k.StatusSubresource })
+	}
+	if s.readsSchemas || s.duck.Deriver == nil || !slices.ContainsFunc(refs, isInDoubt) {
+		return nil
+	}
+	s.readsSchemas = true
+	return a.survey(ctx, s, allNamespaces)
+}
+
 func (a *app) connect(s *selection, allNamespaces bool) error {
 	config, err := a.restConfig()
 	if err != nil {
@@ -141,16 +164,13 @@ func (a *app) connect(s *selection, allNamespaces bool) error {
 	if s.client, err = watchproxy.NewClient(config); err != nil {
 		return err
 	}
-	if s.discovers || s.needsSchemas() {
+	if s.discovers || s.readsSchemas {
 		s.finder, err = kinds.NewFinder(config, s.duck)
 	} else {
 		s.finder, err = kinds.NewFinder(config)
 	}
 	return err
 }
-
-// needsSchemas is true of a duck that has to know which kinds have a status.
-func (s *selection) needsSchemas() bool { return s.duck != nil && s.duck.Deriver != nil }
 
 func (s *selection) resolve(refs []reference) {
 	for i, ref := range refs {
@@ -202,22 +222,7 @@ func (s *selection) pick(survey *kinds.Survey) follow.Selection {
 			picked.Targets = append(picked.Targets, follow.Target{Kind: kind, Name: ref.name})
 		}
 	}
-	if s.needsSchemas() {
-		presumeStatus(picked.Targets, survey.KindsOf(s.duck).Gaps)
-	}
 	return picked
-}
-
-// presumeStatus keeps a kind whose schema could not be read from passing for one
-// that has nothing to report.
-func presumeStatus(targets []follow.Target, gaps []error) {
-	for _, err := range gaps {
-		if gap, ok := errors.AsType[*kinds.Gap](err); ok {
-			for i := range targets {
-				targets[i].HasStatus = targets[i].HasStatus || gap.Covers(targets[i].Kind)
-			}
-		}
-	}
 }
 
 // An event is what a command hears of the selected objects and their kinds.

@@ -120,7 +120,7 @@ func errNoObject(ref fmt.Stringer) error {
 
 func (a *app) walkerOfCluster(ctx context.Context, d *duck.Definition, args []string) (*why.Walker, []why.Ref, error) {
 	a.ignoresWarnings = true
-	s, err := a.selectOn(ctx, d, args, selectionFlags{takesNames: true})
+	s, err := a.selectOn(ctx, d, args, selectionFlags{takesNames: true, readsSchemas: true})
 	if err != nil {
 		return nil, nil, err
 	}
