@@ -89,7 +89,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request, caller *ac
 	}
 	// promhttp would hold the families, which are far larger than their text, while it waits for the client.
 	var text bytes.Buffer
-	format := expfmt.Negotiate(r.Header)
+	format := expfmt.NegotiateAccept(r.Header, expfmt.DefaultAcceptedFormats()...)
 	encoder := expfmt.NewEncoder(&text, format)
 	for _, family := range families {
 		if err := encoder.Encode(family); err != nil {
