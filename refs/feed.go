@@ -26,8 +26,9 @@ const (
 	// reconcile that returns early does not cost a list.
 	idleGrace = 15 * time.Second
 	// teardownTime outlasts the second or so for which a server keeps a deleted
-	// CRD's watches open. They do not show the objects of a CRD that replaces it.
-	teardownTime = 5 * time.Second
+	// CRD's watches open, and the five for which a lease then stays Synced. Until
+	// then the lease does not show the objects of a CRD that replaces it.
+	teardownTime = 15 * time.Second
 )
 
 type feedKey struct {
@@ -75,7 +76,7 @@ type feedState struct {
 	err   error
 	// An object of the other scope sets both. The next survey clears outdated.
 	outdated, suspect bool
-	// objects counts what the feed has heard of, and emptied is when that fell to 0.
+	// objects counts what the feed has heard of, and emptied is since when that is 0.
 	objects int
 	emptied time.Time
 }
@@ -217,7 +218,7 @@ func (f *feed) count(from *informerfactory.Lease[duck.Object], event watch.Event
 	switch now := &f.state; {
 	case now.lease != from:
 	case event == watch.Added:
-		now.objects++
+		now.objects, now.emptied = now.objects+1, time.Time{}
 	case event == watch.Deleted:
 		if now.objects--; now.objects == 0 {
 			now.emptied = time.Now()
