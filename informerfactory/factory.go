@@ -136,7 +136,7 @@ func acquire[T duck.Object](ctx context.Context, f *Factory, shape duck.Shape, r
 			Client: f.client, Resource: resource, Shape: duck.ForKind(shape, !options.statusless),
 			Full: scope.Full, KeepManagedFields: f.options.KeepManagedFields, Scale: options.kind.NeedsScale(shape),
 		},
-		labels: scope.Labels, fields: scope.Fields,
+		labels: scope.Labels, fields: scope.Fields, part: part{Shard: scope.Shard},
 		poll: options.poll, silence: f.options.SilenceTimeout, logger: f.options.Logger, parts: f.parts,
 	}
 	// All start before any is waited for.

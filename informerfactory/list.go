@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
@@ -65,7 +66,7 @@ func (r *reader) streamList(ctx context.Context) (*watchproxy.List, *openWatch, 
 			r.streams, err = false, errNoBookmark
 			r.log.Info("A streaming list lacked its final bookmark; using plain lists from now on")
 		case event.Type == watch.Added:
-			list.Items = append(list.Items, r.finish(event.Object))
+			list.Items = r.collect(list.Items, event.Object)
 		case err == nil && event.Object.GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true":
 			list.ResourceVersion = event.Object.GetResourceVersion()
 			return list, w, nil
@@ -82,14 +83,21 @@ func (r *reader) listPages(ctx context.Context, size int64) (*watchproxy.List, e
 		if err != nil {
 			return nil, err
 		}
-		for n, item := range page.Items {
-			page.Items[n] = r.finish(item)
+		for _, item := range page.Items {
+			all.Items = r.collect(all.Items, item)
 		}
-		all.ResourceVersion, all.Items = page.ResourceVersion, append(all.Items, page.Items...)
+		all.ResourceVersion = page.ResourceVersion
 		if opts.Continue = page.Continue; opts.Continue == "" {
 			return all, nil
 		}
 	}
+}
+
+func (r *reader) collect(items []duck.Object, obj duck.Object) []duck.Object {
+	if r.part.excludes(obj) {
+		return items
+	}
+	return append(items, r.finish(obj))
 }
 
 // listPage lists within a time limit, which doubles whenever it is reached so
@@ -114,6 +122,6 @@ func (r *reader) listPage(ctx context.Context, opts metav1.ListOptions) (page *w
 }
 
 func (s *spec) selecting(opts metav1.ListOptions) metav1.ListOptions {
-	opts.LabelSelector, opts.FieldSelector = s.labels.String(), s.fields.String()
+	opts.LabelSelector, opts.FieldSelector, opts.ShardSelector = s.labels.String(), s.fields.String(), s.part.query()
 	return opts
 }

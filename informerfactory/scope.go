@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -35,6 +36,9 @@ type Scope struct {
 	// are cached as stubs (see duck.IsStub), which Get replaces with a live
 	// read. It saves memory only: the server still sends every object whole.
 	Full labels.Selector
+	// Shard keeps one part of the objects. List gives that part. Get gives
+	// ErrOutOfScope, and never NotFound, for what may be in another.
+	Shard Shard
 }
 
 // namespaces returns a sorted set, or only metav1.NamespaceAll.
@@ -50,6 +54,7 @@ type spec struct {
 	source  watchproxy.Source
 	labels  labels.Selector
 	fields  fields.Selector
+	part    part
 	resync  time.Duration
 	poll    time.Duration // between lists, for a resource that cannot be watched
 	silence time.Duration
@@ -84,7 +89,7 @@ func (s *spec) normalize() error {
 	if s.silence <= 0 {
 		s.silence = defaultSilence
 	}
-	return nil
+	return s.part.normalize()
 }
 
 // A key decides sharing within one factory.
@@ -92,6 +97,7 @@ type key struct {
 	shape                           duck.Shape
 	resource                        schema.GroupVersionResource
 	namespace, labels, fields, full string
+	shard                           Shard
 	poll                            time.Duration
 	scale                           bool
 }
@@ -99,7 +105,7 @@ type key struct {
 func (s *spec) key() key {
 	k := key{
 		shape: s.source.Shape, resource: s.source.Resource, namespace: s.source.Namespace,
-		labels: s.labels.String(), fields: s.fields.String(), poll: s.poll, scale: s.source.Scale,
+		labels: s.labels.String(), fields: s.fields.String(), shard: s.part.Shard, poll: s.poll, scale: s.source.Scale,
 	}
 	if s.source.Full != nil {
 		k.full = cmp.Or(s.source.Full.String(), "<nothing>")
@@ -127,6 +133,9 @@ func resourceName(r schema.GroupVersionResource) string {
 func (s *spec) covers(namespace, name string) error {
 	if own := s.source.Namespace; own != "" && namespace != own {
 		return fmt.Errorf("%s: namespace %q is %w", s, namespace, ErrOutOfScope)
+	}
+	if s.part.mayExclude(namespace, name) {
+		return fmt.Errorf("%s: %q is %w: it is not in shard %s, and may be in another", s, strings.Trim(namespace+"/"+name, "/"), ErrOutOfScope, s.part.Shard)
 	}
 	if s.fields.Empty() {
 		return nil

@@ -14,6 +14,7 @@ type State struct {
 	Resource schema.GroupVersionResource
 	// Namespace and the selectors are empty where they do not limit the informer.
 	Namespace, Labels, Fields, Full string
+	Shard                           Shard
 
 	// Synced is true from the first whole list on.
 	Synced bool
@@ -39,6 +40,7 @@ func statesOf(informers []*informer) []State {
 		return cmp.Or(
 			cmp.Compare(a.Duck, b.Duck), cmp.Compare(a.Resource.String(), b.Resource.String()),
 			slices.Compare([]string{a.Namespace, a.Labels, a.Fields, a.Full}, []string{b.Namespace, b.Labels, b.Fields, b.Full}),
+			cmp.Compare(a.Shard.Index, b.Shard.Index),
 		)
 	})
 	return states
@@ -49,7 +51,7 @@ func (i *informer) state() State {
 	malformed, _ := i.shared.GetIndexer().IndexKeys(failureIndex, failureIndex) // the index always exists
 	s := State{
 		Duck: k.shape.String(), Resource: k.resource,
-		Namespace: k.namespace, Labels: k.labels, Fields: k.fields, Full: k.full,
+		Namespace: k.namespace, Labels: k.labels, Fields: k.fields, Full: k.full, Shard: k.shard,
 		Synced:  i.shared.HasSynced(),
 		Objects: len(i.shared.GetStore().ListKeys()), Malformed: len(malformed),
 		ConversionFailures: i.failures.count.Load(), Sync: i.news().Sync,

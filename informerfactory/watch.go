@@ -105,7 +105,11 @@ func (r *reader) forward(w *openWatch, until string) (changed bool, err error) {
 		r.flush()
 		version := event.Object.GetResourceVersion() // which a transform may drop
 		if event.Type != watch.Bookmark {
-			event.Object = r.finish(event.Object)
+			if changed = true; r.part.excludes(event.Object) {
+				event.Type = watch.Bookmark // for its version
+			} else {
+				event.Object = r.finish(event.Object)
+			}
 		}
 		switch event.Type {
 		case watch.Added, watch.Modified:
@@ -118,7 +122,6 @@ func (r *reader) forward(w *openWatch, until string) (changed bool, err error) {
 		if version != "" && !isOlder(version, r.version) {
 			r.version = version
 		}
-		changed = changed || event.Type != watch.Bookmark
 		r.pump.send(event.Type, event.Object)
 		if until != "" && hasReached(r.version, until) {
 			return changed, nil

@@ -23,6 +23,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -40,6 +41,9 @@ var server *pond.Server
 func TestMain(m *testing.M) {
 	// These tests mostly wait, so more can run than there are cores.
 	if err := flag.Set("test.parallel", "8"); err != nil {
+		log.Fatal(err)
+	}
+	if err := utilfeature.DefaultMutableFeatureGate.Set("ShardedListAndWatch=true"); err != nil {
 		log.Fatal(err)
 	}
 	var err error

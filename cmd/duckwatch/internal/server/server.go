@@ -90,7 +90,7 @@ func newServer(config *rest.Config, options Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{
-		options: options, log: options.Logger, metrics: newProcessMetrics(), client: client, walks: make(chan struct{}, parallelWalks),
+		options: options, log: options.Logger, metrics: newProcessMetrics(options.Scope.Shard), client: client, walks: make(chan struct{}, parallelWalks),
 		factory: informerfactory.New(client, informerfactory.Options{Logger: options.Logger, ShareEqualParts: true}),
 		clients: newClientLimit(options.MaxClients, options.MaxClientsPerUser), scrapers: newClientLimit(maxScrapes, maxScrapesPerUser),
 	}
