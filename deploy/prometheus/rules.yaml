@@ -40,6 +40,7 @@ groups:
           or label_replace(min(duckwatch_duck_complete{duck="health"}) == 0 unless on () duckwatch_kind_state{duck="health", state=~"syncing|stale|failed"} > 0, "cause", "there may be more kinds", "", "")
           or label_replace(max(duckwatch_duck_restricted{duck="health"}) > 0, "cause", "Prometheus may not list every kind", "", "")
           or label_replace(max(duckwatch_unhealthy_objects_omitted{duck="health"}) > 0, "cause", "more objects are unhealthy than --max-object-metrics", "", "")
+          or label_replace(count(count by (shard) (duckwatch_shards)) < max(duckwatch_shards), "cause", "a shard is not scraped", "", "")
           or label_replace(absent(sum(duckwatch_unhealthy_objects_omitted{duck="health"})), "cause", "no service with --object-metrics is scraped", "", "")
         for: 5m
         labels: {severity: warning}

@@ -87,3 +87,17 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, cause: no service with --object-metrics is scraped}
             exp_annotations: {summary: "Unhealthy objects may go unreported: no service with --object-metrics is scraped"}
+
+  - name: a shard goes away
+    interval: 5m
+    input_series:
+      - {series: 'duckwatch_unhealthy_objects_omitted{duck="health"}', values: 0x4}
+      - {series: 'duckwatch_shards{shard="0"}', values: 2x4}
+      - {series: 'duckwatch_shards{shard="1"}', values: 2 2 stale}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: DuckwatchBlindSpot}
+      - eval_time: 15m
+        alertname: DuckwatchBlindSpot
+        exp_alerts:
+          - exp_labels: {severity: warning, cause: a shard is not scraped}
+            exp_annotations: {summary: "Unhealthy objects may go unreported: a shard is not scraped"}

@@ -32,7 +32,7 @@ type object struct {
 
 	Complete, Restricted bool
 	Gaps                 []gap
-	Scope                struct{ Shard string }
+	Scope                struct{ Shard, ShardBy string }
 	HeartbeatSeconds     float64
 }
 
@@ -146,7 +146,7 @@ func (m *mirror) report() {
 
 // isComplete is true if each part is, and any shards among them make up the whole.
 func (m *mirror) isComplete() bool {
-	shards, counts := sets.New[string](), sets.New[string]()
+	shards, counts, keys := sets.New[string](), sets.New[string](), sets.New[string]()
 	for _, p := range m.parts {
 		if p.bookmark == nil || !p.bookmark.Complete || p.bookmark.Restricted {
 			return false
@@ -154,7 +154,8 @@ func (m *mirror) isComplete() bool {
 		if index, count, ok := strings.Cut(p.bookmark.Scope.Shard, "/"); ok {
 			shards.Insert(index)
 			counts.Insert(count)
+			keys.Insert(p.bookmark.Scope.ShardBy)
 		}
 	}
-	return shards.Len() == 0 || counts.Equal(sets.New(strconv.Itoa(shards.Len())))
+	return shards.Len() == 0 || (counts.Equal(sets.New(strconv.Itoa(shards.Len()))) && keys.Len() == 1)
 }

@@ -42,6 +42,7 @@ func TestMirror(t *testing.T) {
 		"all shards":                 {[]step{shard(0, "0/2"), shard(1, "1/2")}, "[a b c] true"},
 		"a shard is left out":        {[]step{shard(0, "0/3"), shard(1, "1/3")}, "[a b c] false"},
 		"one shard twice":            {[]step{shard(0, "0/2"), shard(1, "0/2")}, "[a b c] false"},
+		"shards by two keys":         {[]step{shard(0, "0/2"), shard(1, `1/2","shardBy":"namespace`)}, "[a b c] false"},
 		"shards of two divisions":    {[]step{shard(0, "0/2"), shard(1, "1/3")}, "[a b c] false"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -4,6 +4,8 @@ package serve
 
 import (
 	"encoding/json"
+	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -11,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -148,5 +151,28 @@ func wantLeastPrivilege(t *testing.T, client kubernetes.Interface) {
 	}
 	if diff := cmp.Diff(want, slices.Compact(got)); diff != "" {
 		t.Errorf("the ServiceAccount's rules (-want +got):\n%s", diff)
+	}
+}
+
+func TestShardedManifests(t *testing.T) {
+	rendered, err := exec.Command(cluster.Kubectl(t), "kustomize", "../../../deploy/sharded").Output()
+	must(t, err)
+	// The other manifests may have these names.
+	namespace, file := api.Namespace(t), filepath.Join(t.TempDir(), "sharded.yaml")
+	documents := slices.DeleteFunc(strings.Split(string(rendered), "\n---\n"), func(text string) bool {
+		return !strings.Contains(text, "\nkind: StatefulSet\n") && !strings.Contains(text, "\nkind: Service\n")
+	})
+	must(t, os.WriteFile(file, []byte(strings.ReplaceAll(strings.Join(documents, "\n---\n"), "namespace: duckwatch", "namespace: "+namespace)), 0o600))
+	kubectl(t, "apply", "--warnings-as-errors", "--validate=strict", "-f", file)
+
+	set, err := api.Client().AppsV1().StatefulSets(namespace).Get(t.Context(), "duckwatch", metav1.GetOptions{})
+	must(t, err)
+	front, err := api.Client().CoreV1().Services(namespace).Get(t.Context(), set.Spec.ServiceName, metav1.GetOptions{})
+	must(t, err)
+	container := set.Spec.Template.Spec.Containers[0]
+	index := container.Env[len(container.Env)-1]
+	if !slices.Contains(container.Args, fmt.Sprintf("--shard=$(%s)/%d", index.Name, *set.Spec.Replicas)) ||
+		!strings.Contains(index.ValueFrom.FieldRef.FieldPath, appsv1.PodIndexLabel) || front.Spec.ClusterIP != corev1.ClusterIPNone {
+		t.Errorf("want one named pod for each shard: %d of %v, behind %s", *set.Spec.Replicas, container, front.Spec.ClusterIP)
 	}
 }

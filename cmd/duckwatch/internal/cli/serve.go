@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-logr/zapr"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server"
+	"github.com/duckwatch/duckwatch/informerfactory"
 )
 
 // serveGCPercent halves the room that Go leaves for garbage. The service's heap
@@ -26,10 +28,11 @@ const serveGCPercent = 50
 
 type serveFlags struct {
 	server.Options
-	only     bool
-	selector string
-	backlog  resource.QuantityValue
-	logLevel string
+	only           bool
+	selector       string
+	shard, shardBy string
+	backlog        resource.QuantityValue
+	logLevel       string
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -55,12 +58,15 @@ duckwatch serve health --object-metrics
 # Serve one duck, from two namespaces
 duckwatch serve conditions --only --namespaces team-a,team-b
 
+# Hold the first quarter of a large cluster
+duckwatch serve health --shard 0/4
+
 # Serve other machines, showing each caller what its own token may list
 duckwatch serve conditions --listen :8443 --delegate-access --tls-cert-file tls.crt --tls-private-key-file tls.key`),
 		ValidArgsFunction: a.completeDucks,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// An unset shell variable must not widen an instance to the whole cluster.
-			for _, name := range []string{"namespaces", "namespace", "selector", "token-audience"} {
+			for _, name := range []string{"namespaces", "namespace", "selector", "shard", "token-audience"} {
 				if flag := cmd.Flag(name); flag.Changed && strings.Trim(flag.Value.String(), "[] ") == "" {
 					return usagef("--%s is empty", name)
 				}
@@ -73,7 +79,9 @@ duckwatch serve conditions --listen :8443 --delegate-access --tls-cert-file tls.
 	flags.BoolVar(&f.only, "only", false, "Serve only the ducks that are named")
 	flags.StringSliceVar(&f.Scope.Namespaces, "namespaces", nil, "Cover only these namespaces, and no cluster-scoped kind")
 	flags.BoolVar(&f.Scope.ClusterScoped, "cluster-scoped", false, "With --namespaces, cover the cluster-scoped kinds too")
-	flags.StringVarP(&f.selector, "selector", "l", "", "Cover only the objects whose labels match, as in shard=a")
+	flags.StringVarP(&f.selector, "selector", "l", "", "Cover only the objects whose labels match, as in tier=web")
+	flags.StringVar(&f.shard, "shard", "", "Cover only part I of N, as in 0/4; the parts are numbered from 0")
+	flags.StringVar(&f.shardBy, "shard-by", "", "With --shard, what decides an object's part: uid, the default, or namespace")
 	flags.StringVar(&f.CertFile, "tls-cert-file", "", "The PEM certificate to serve HTTPS with; a renewed one is picked up")
 	flags.StringVar(&f.KeyFile, "tls-private-key-file", "", "The certificate's PEM key")
 	flags.BoolVar(&f.DelegateAccess, "delegate-access", false, "Require a bearer token, and show each caller only what it may list or watch itself")
@@ -144,8 +152,11 @@ func (f serveFlags) resolve(catalog apis.Catalog, names []string) (server.Option
 		}
 		options.Ducks = apis.Catalog{}.With(options.Pinned...)
 	}
+	var err error
+	if options.Scope.Shard, err = parseShard(f.shard, f.shardBy); err != nil {
+		return options, err
+	}
 	if f.selector != "" {
-		var err error
 		if options.Scope.Labels, err = labels.Parse(f.selector); err != nil {
 			return options, usagef("--selector: %w", err)
 		}
@@ -155,6 +166,21 @@ func (f serveFlags) resolve(catalog apis.Catalog, names []string) (server.Option
 	}
 	options.Scope.Namespaces = slices.Compact(slices.Sorted(slices.Values(options.Scope.Namespaces)))
 	return options, options.Validate()
+}
+
+func parseShard(text, by string) (informerfactory.Shard, error) {
+	before, after, _ := strings.Cut(text, "/")
+	index, indexErr := strconv.Atoi(before)
+	count, countErr := strconv.Atoi(after)
+	switch {
+	case by != "" && by != "uid" && by != "namespace":
+		return informerfactory.Shard{}, usagef("--shard-by %q is neither uid nor namespace", by)
+	case text == "" && by != "":
+		return informerfactory.Shard{}, usagef("--shard-by needs --shard")
+	case text != "" && (indexErr != nil || countErr != nil || index < 0 || index >= count):
+		return informerfactory.Shard{}, usagef("--shard %q is not I/N with I from 0 to N-1, as in 0/4", text)
+	}
+	return informerfactory.Shard{Index: index, Count: count, ByNamespace: by == "namespace"}, nil
 }
 
 // serveLogger writes to stderr: text for a terminal, and JSON otherwise.

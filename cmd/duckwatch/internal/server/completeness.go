@@ -9,6 +9,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/access"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
+	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/follow"
 )
 
@@ -27,6 +28,8 @@ type completeness struct {
 type scopeInfo struct {
 	Namespaces    []string `json:"namespaces,omitempty"`
 	LabelSelector string   `json:"labelSelector,omitempty"`
+	Shard         string   `json:"shard,omitempty"`
+	ShardBy       string   `json:"shardBy,omitempty"`
 }
 
 func (v *view) completeness(coverage *feed.Coverage) completeness {
@@ -43,8 +46,18 @@ func (v *view) completeness(coverage *feed.Coverage) completeness {
 	return c
 }
 
+func shardKey(shard informerfactory.Shard) string {
+	switch {
+	case shard.Count == 0:
+		return ""
+	case shard.ByNamespace:
+		return "namespace"
+	}
+	return "uid"
+}
+
 func (v *view) scopeInfo(coverage *feed.Coverage) scopeInfo {
-	var info scopeInfo
+	info := scopeInfo{Shard: v.scope.Shard.String(), ShardBy: shardKey(v.scope.Shard)}
 	if v.scope.Labels != nil {
 		info.LabelSelector = v.scope.Labels.String()
 	}

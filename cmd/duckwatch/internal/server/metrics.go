@@ -24,7 +24,7 @@ type processMetrics struct {
 	cut             prometheus.Counter
 }
 
-func newProcessMetrics() *processMetrics {
+func newProcessMetrics(shard informerfactory.Shard) *processMetrics {
 	m := &processMetrics{
 		registry: prometheus.NewRegistry(),
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "duckwatch_http_requests_total", Help: "Requests, counted when their answer begins."}, []string{"route", "code"}),
@@ -32,6 +32,12 @@ func newProcessMetrics() *processMetrics {
 		cut:      prometheus.NewCounter(prometheus.CounterOpts{Name: "duckwatch_slow_clients_cut_total", Help: "Connections that were cut to bound what slow clients hold."}),
 	}
 	m.registry.MustRegister(m.requests, m.ended, m.cut, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if shard.Count > 0 {
+		m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "duckwatch_shards", Help: "How many shards there are, of which this instance holds one.",
+			ConstLabels: prometheus.Labels{"shard": strconv.Itoa(shard.Index), "by": shardKey(shard)},
+		}, func() float64 { return float64(shard.Count) }))
+	}
 	return m
 }
 

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
@@ -21,6 +22,7 @@ type Scope struct {
 	// ClusterScoped keeps the cluster-scoped kinds, which Namespaces otherwise leaves out.
 	ClusterScoped bool
 	Labels        labels.Selector
+	Shard         informerfactory.Shard
 }
 
 // Covers reports whether it takes in a kind in a namespace or, if that is empty, in all.
