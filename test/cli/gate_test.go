@@ -180,6 +180,9 @@ func TestTheGate(t *testing.T) {
 		r.Install(t)
 		r.put("a", failed)
 		r.put("b", healthy)
+		miscased := filepath.Join(t.TempDir(), "miscased.yaml")
+		must(t, os.WriteFile(miscased, []byte("{apiVersion: "+r.group+"/v1, kind: task, metadata: {name: a}}"), 0o600))
+		r.expect(r.run("wait --for delete --timeout 0 -f "+miscased), 1, "", "task/a: its deletion has not begun")
 		byFile, byLabel := r.start("wait --for delete -f "+file, "task/b: its deletion has not begun"), r.start("wait health TASKS --for delete -l LABEL", "task/b")
 		r.Delete(t, "", "a")
 		r.put("a", healthy) // another object

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -44,10 +44,16 @@ func (r reference) resolve(survey *kinds.Survey) ([]kinds.Kind, error) {
 	if err != nil { // every version shows the same objects
 		kind, err = survey.Find(duck.KindRef{Group: r.kind.Group, Kind: r.kind.Kind})
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		return []kinds.Kind{kind}, nil
 	}
-	return []kinds.Kind{kind}, nil
+	// A Kind in the wrong case must not pass for one that has gone.
+	for _, kind := range survey.Listable() {
+		if kind.Resource.Group == r.kind.Group && strings.EqualFold(kind.Kind, r.kind.Kind) {
+			return []kinds.Kind{kind}, nil
+		}
+	}
+	return nil, err
 }
 
 // unresolved is the error for a reference whose kind was not found.
@@ -147,7 +153,7 @@ func referenceTo(obj *unstructured.Unstructured) (reference, error) {
 		if value != nil && !isString {
 			return ref, fmt.Errorf("its %s is not a string; put it in quotes", field)
 		}
-		if reasons := path.IsValidPathSegmentName(text); len(reasons) > 0 {
+		if reasons := content.IsPathSegmentName(text); len(reasons) > 0 {
 			return ref, fmt.Errorf("its %s %s", field, reasons[0])
 		}
 	}

@@ -63,7 +63,7 @@ func (p treePrinter) tree(t *why.Tree) []string {
 }
 
 func (p treePrinter) name(n *why.Node) string {
-	name := n.Ref.String()
+	name := n.String()
 	if n.Namespace != p.namespace && n.Namespace != "" {
 		name += " in " + n.Namespace
 	}
