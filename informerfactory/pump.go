@@ -101,6 +101,11 @@ func (p *pump) drain() {
 	}
 }
 
+func (p *pump) isEmpty() bool {
+	p.drain()
+	return len(p.store.ListKeys()) == 0
+}
+
 func (p *pump) sendMark(m *mark) {
 	m.PartialObjectMetadata = named(markName)
 	p.send(watch.Deleted, m)

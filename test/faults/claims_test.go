@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -149,6 +150,28 @@ func TestVersionsThatGoBackwards(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The watch of a CRD that has just been replaced does this.
+func TestABookmarkThatPassesOverAnObject(t *testing.T) {
+	everyWay(t, func(r *rig) {
+		r.Install(r.T)
+		rule := r.proxy.Add(faultproxy.Rule{Verbs: faultproxy.AnyWatch, Fault: faultproxy.Rewrite(func(line []byte) []byte {
+			return bytes.Replace(line, []byte(`"ADDED"`), []byte(`"BOOKMARK"`), 1)
+		})})
+		v := r.open()
+		version := r.Put(r.T, widget("hidden", "a")).GetResourceVersion()
+		r.eventually(func() error {
+			order, err := resourceversion.CompareResourceVersion(v.informer.LastSyncResourceVersion(), version)
+			if n, _ := v.list(); order < 0 || n > 0 {
+				return fmt.Errorf("it has %d objects, at %s", n, v.informer.LastSyncResourceVersion())
+			}
+			return err
+		})
+		rule.Remove()
+		r.proxy.CutConnections()
+		r.converges(v)
+	})
 }
 
 func TestTroubleThatRecursMeetsNoLongerBackoff(t *testing.T) {
