@@ -13,6 +13,10 @@ import (
 
 // An Index finds a lease's objects by the keys that a function gives them.
 type Index[T duck.Object] struct {
+	*keyed[T] // a pointer, which keeps Index comparable
+}
+
+type keyed[T duck.Object] struct {
 	lease *Lease[T]
 	keys  func(T) []string
 	// stored names it in each informer's store, or is "" where there was no room.
@@ -27,7 +31,7 @@ type Index[T duck.Object] struct {
 // that is written elsewhere it is an error. Two closures of one function may
 // differ, so each gets an index of its own, and the ninth has to scan the cache.
 func (l *Lease[T]) Index(name string, keys func(T) []string) (*Index[T], error) {
-	index := &Index[T]{lease: l, keys: keys, stored: map[*informer]string{}}
+	index := &Index[T]{&keyed[T]{lease: l, keys: keys, stored: map[*informer]string{}}}
 	for _, i := range l.informers {
 		err := l.live(i)
 		if err != nil {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/access"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
-	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/informerfactory"
 )
 
 // A completeness goes with each list and bookmark, so that a part is not taken for the whole.
