@@ -38,7 +38,8 @@ func (s *Source) addScale(ctx context.Context, obj duck.Object) error {
 	scale, err := s.Client.Resource(s.Resource).Namespace(obj.GetNamespace()).Get(ctx, obj.GetName(), metav1.GetOptions{}, "scale")
 	switch {
 	// A server answers 500 for an object that has no count, which must harm only itself.
-	case apierrors.IsNotFound(err), apierrors.IsInternalError(err):
+	// The rights to list and watch are enough for a cache, whose object then stays pending.
+	case apierrors.IsNotFound(err), apierrors.IsInternalError(err), apierrors.IsForbidden(err):
 		return nil
 	case err != nil:
 		return fmt.Errorf("get the scale of %q: %w", obj.GetName(), err)

@@ -33,6 +33,11 @@ func TestScalableTakesReplicasFromTheScaleSubresource(t *testing.T) {
 	command.Run(t, kubeconfig, "wait scalable pools/a").Expect(t, 0, "pool.test.example/a is ready\n")
 
 	proxy := faultproxy.New(t, server.Config(), faultproxy.Options{})
-	proxy.Add(faultproxy.Rule{Verbs: faultproxy.Get, Resource: pools.GVR(), Fault: faultproxy.Status(http.StatusForbidden)})
+	refusal := proxy.Add(faultproxy.Rule{Verbs: faultproxy.Get, Resource: pools.GVR(), Fault: faultproxy.Status(http.StatusForbidden)})
+	command.Run(t, proxy.Kubeconfig(t), "get scalable pools --not-ready -o name").Expect(t, 0, "pool.test.example/a\npool.test.example/uncounted\n")
+	if refusal.Remove(); refusal.Hits() != 2 {
+		t.Errorf("the scale was refused %d times", refusal.Hits())
+	}
+	proxy.Add(faultproxy.Rule{Verbs: faultproxy.Get, Resource: pools.GVR(), Fault: faultproxy.Status(http.StatusServiceUnavailable)})
 	command.Run(t, proxy.Kubeconfig(t), "get scalable").Expect(t, 2, "", "get the scale of")
 }
