@@ -102,6 +102,7 @@ func TestClientThatReadsNothingIsCut(t *testing.T) {
 	}
 
 	r.start(t, "addressable", "--stall-timeout=1s", "--max-clients=1")
+	r.Await(t, 200, "/readyz")
 	for _, target := range []string{"/ducks/addressable", watchAll} {
 		response := stall(target)
 		defer response.Body.Close()
@@ -111,6 +112,7 @@ func TestClientThatReadsNothingIsCut(t *testing.T) {
 
 	// A list whose moment has been given up must not look whole.
 	r.start(t, "addressable", "--max-backlog=1Ki")
+	r.Await(t, 200, "/readyz")
 	response := stall("/ducks/addressable")
 	defer response.Body.Close()
 	putLarge(t, widgets, 1)
