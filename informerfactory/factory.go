@@ -69,12 +69,12 @@ func (f *Factory) Close() { f.pool.close() }
 type AcquireOption func(*acquireOptions)
 
 type acquireOptions struct {
-	tolerance         tolerance
-	poll              time.Duration
-	ignoresNamespaces bool
-	statusless        bool
-	kind              kinds.Kind
+	tolerance tolerance
+	kind      kinds.Kind
 }
+
+// ordinaryKind is what a resource is taken for without [ForKind].
+var ordinaryKind = kinds.Kind{Namespaced: true, Watchable: true, HasStatus: true}
 
 // AllowMissing lets Acquire succeed when the resource is not served. The lease
 // gives [ErrNotServed] until the CRD arrives, and fills within 15 seconds of that.
@@ -94,12 +94,7 @@ func NoWait() AcquireOption {
 // every ten seconds, and is Synced while those lists succeed. The duck is as
 // [duck.ForKind] gives it, and has its replicas from /scale if it needs them.
 func ForKind(kind kinds.Kind) AcquireOption {
-	return func(o *acquireOptions) {
-		o.kind, o.statusless = kind, !kind.HasStatus
-		if o.ignoresNamespaces = !kind.Namespaced; !kind.Watchable {
-			o.poll = 10 * time.Second
-		}
-	}
+	return func(o *acquireOptions) { o.kind = kind }
 }
 
 // Acquire returns a lease on a cache of resource, seen as the duck T: a pointer
@@ -124,20 +119,23 @@ func AcquireShape(ctx context.Context, f *Factory, shape duck.Shape, resource sc
 }
 
 func acquire[T duck.Object](ctx context.Context, f *Factory, shape duck.Shape, resource schema.GroupVersionResource, scope Scope, opts []AcquireOption) (*Lease[T], error) {
-	var options acquireOptions
+	options := acquireOptions{kind: ordinaryKind}
 	for _, opt := range opts {
 		opt(&options)
 	}
-	if options.ignoresNamespaces {
+	if !options.kind.Namespaced {
 		scope.Namespaces = nil
 	}
 	s := spec{
 		source: watchproxy.Source{
-			Client: f.client, Resource: resource, Shape: duck.ForKind(shape, !options.statusless),
+			Client: f.client, Resource: resource, Shape: duck.ForKind(shape, options.kind.HasStatus),
 			Full: scope.Full, KeepManagedFields: f.options.KeepManagedFields, Scale: options.kind.NeedsScale(shape),
 		},
 		labels: scope.Labels, fields: scope.Fields, part: part{Shard: scope.Shard},
-		poll: options.poll, silence: f.options.SilenceTimeout, logger: f.options.Logger, parts: f.parts,
+		silence: f.options.SilenceTimeout, logger: f.options.Logger, parts: f.parts,
+	}
+	if !options.kind.Watchable {
+		s.poll = 10 * time.Second
 	}
 	// All start before any is waited for.
 	var informers []*informer
