@@ -24,17 +24,23 @@ import (
 )
 
 var (
-	sizes       = pflag.IntSlice("objects", []int{10_000, 100_000}, "collection sizes")
+	sizes       = pflag.IntSlice("objects", []int{10_000}, "sizes of the collections of ducks")
 	rounds      = pflag.IntSlice("rounds", []int{3, 1}, "rounds for each size; the last number covers any further sizes")
-	chosen      = pflag.StringSlice("workloads", []string{"custom", "deployments", "secrets"}, "workloads; also typed, pods, lone-pods and unrelated")
-	modes       = pflag.StringSlice("modes", []string{streaming, "list"}, "list modes")
+	chosen      = pflag.StringSlice("workloads", workloadNames(), "workloads")
+	modes       = pflag.StringSlice("modes", []string{streaming, "list"}, "list modes; changes are watched only after a streaming list")
 	contestants = pflag.StringSlice("contestants", nil, "contestants (default all)")
-	events      = pflag.Int("events", 1000, "changes to watch in each run")
-	updates     = pflag.Int("updates", 10, "changes to each Pod or ConfigMap in each run, in place of events")
-	rate        = pflag.Int("rate", 500, "changes a second")
+	events      = pflag.Int("events", 1000, "changes to watch in each run, except of Pods and ConfigMaps")
+	rate        = pflag.Int("rate", 500, "those changes a second")
 	chart       = pflag.String("chart", "docs/images/benchmark.svg", "where to draw the chart, if anywhere")
 	profiles    = pflag.String("profiles", "", "a folder for CPU and heap profiles, which slow the runs")
 )
+
+func workloadNames() (names []string) {
+	for _, w := range workloads {
+		names = append(names, w.name)
+	}
+	return append(names, shardsName)
+}
 
 const (
 	streaming  = "streaming"
@@ -53,8 +59,13 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	if len(*rounds) == 0 || slices.Min(slices.Concat(*sizes, *rounds, []int{*events, *updates, *rate})) < 1 {
-		return errors.New("objects, rounds, events, updates and rate must be positive")
+	if len(*rounds) == 0 || slices.Min(slices.Concat(*sizes, *rounds, []int{*events, *rate})) < 1 {
+		return errors.New("objects, rounds, events and rate must be positive")
+	}
+	for _, name := range *chosen {
+		if !slices.Contains(workloadNames(), name) {
+			return fmt.Errorf("the workload %q is none of %q", name, workloadNames())
+		}
 	}
 	work, err := os.MkdirTemp("", "duckwatch-bench-")
 	if err != nil {
@@ -70,6 +81,9 @@ func run(ctx context.Context) error {
 	// What was measured is printed even if a later run fails.
 	err = b.measureAll(ctx)
 	b.results.print(os.Stdout)
+	if err == nil && slices.Contains(*chosen, shardsName) {
+		err = measureShards(ctx, os.Stdout)
+	}
 	if err != nil || *chart == "" || !slices.Contains(*chosen, custom.name) {
 		return err
 	}
@@ -103,14 +117,14 @@ func (b *bench) measure(ctx context.Context, w *workload, size, rounds int) erro
 		return err
 	}
 	defer c.close()
-	names := slices.DeleteFunc(slices.Clone(w.contestants), func(name string) bool {
-		return len(*contestants) > 0 && !slices.Contains(*contestants, name)
-	})
-	together := 1
-	if w.variety != nil { // its changes take long to write
-		together = len(w.contestants)
-	}
-	for range rounds {
+	for round := range rounds {
+		names := slices.DeleteFunc(slices.Concat(w.contestants, w.peers), func(name string) bool {
+			return (round > 0 && slices.Contains(w.peers, name)) || (len(*contestants) > 0 && !slices.Contains(*contestants, name))
+		})
+		together := 1
+		if w.together {
+			together = len(w.contestants)
+		}
 		for _, mode := range *modes {
 			for heat := range slices.Chunk(names, together) {
 				if err := b.runHeat(ctx, c, heat, mode); err != nil {
@@ -143,8 +157,10 @@ func (b *bench) runHeat(ctx context.Context, c *collection, names []string, mode
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	if err := c.change(ctx); err != nil {
-		return err
+	if mode == streaming {
+		if err := c.changes.change(ctx); err != nil {
+			return err
+		}
 	}
 	for i, name := range names {
 		if err := answers[i].Decode(&samples[i].Steady); err != nil {
@@ -159,13 +175,13 @@ func (b *bench) runHeat(ctx context.Context, c *collection, names []string, mode
 func (b *bench) start(ctx context.Context, c *collection, name, mode string) (*exec.Cmd, io.Reader, error) {
 	task := protocol.Task{
 		Contestant: name, Kubeconfig: c.kubeconfig, Resource: c.resource, Kind: c.kind,
-		Streaming: mode == streaming, Objects: c.size + c.others, Events: *events,
+		Streaming: mode == streaming, Objects: c.size + c.others,
 	}
-	if c.variety != nil {
-		task.Events, task.UntilLast = *updates*c.size, true
+	if task.Streaming {
+		c.changes.expect(&task)
 	}
 	if *profiles != "" {
-		task.Profile = filepath.Join(*profiles, c.name+"-"+mode+"-"+name)
+		task.Profile = filepath.Join(*profiles, fmt.Sprint(c.name, "-", c.size, "-", mode, "-", name))
 	}
 	arg, err := json.Marshal(task)
 	if err != nil {

@@ -19,6 +19,14 @@ type metric struct {
 	of            func(sample) float64
 }
 
+// cell is empty for what was not measured.
+func (m metric) cell(value float64) string {
+	if value == 0 {
+		return ""
+	}
+	return fmt.Sprintf(m.format, value)
+}
+
 var (
 	wall        = metric{"Wall, s", "%.2f", func(s sample) float64 { return s.WallSeconds }}
 	cpu         = metric{"CPU, s", "%.2f", func(s sample) float64 { return s.CPUSeconds }}
@@ -68,7 +76,7 @@ func (r *results) median(at setting, contestant string, m metric) float64 {
 }
 
 func (r *results) contestants(at setting) []string {
-	return slices.DeleteFunc(slices.Clone(at.workload.contestants), func(name string) bool { return r.samples[at][name] == nil })
+	return slices.DeleteFunc(slices.Concat(at.workload.contestants, at.workload.peers), func(name string) bool { return r.samples[at][name] == nil })
 }
 
 func printRow(w io.Writer, cells ...string) {
@@ -92,7 +100,7 @@ func (r *results) print(w io.Writer) {
 		for _, name := range r.contestants(at) {
 			row := []string{name}
 			for _, m := range metrics {
-				row = append(row, fmt.Sprintf(m.format, r.median(at, name, m)))
+				row = append(row, m.cell(r.median(at, name, m)))
 			}
 			printRow(w, row...)
 		}
@@ -111,14 +119,15 @@ type target struct {
 }
 
 var targets = append([]target{
-	{title: "Knative ÷ direct, CPU", metric: cpu, above: protocol.Knative, over: protocol.OursDirect, atLeast: 10},
+	{title: "Knative ÷ direct, CPU", metric: cpu, above: protocol.Knative, over: protocol.OursDirect, atLeast: 15},
+	{title: "Direct ÷ floor, CPU per event", metric: eventCPU, above: protocol.OursDirect, over: protocol.Floor, atMost: 1.3},
 	{title: "Knative ÷ direct, peak RSS", metric: peak, above: protocol.Knative, over: protocol.OursDirect, atLeast: 8},
 	{title: "Knative ÷ direct, live heap", metric: heap, above: protocol.Knative, over: protocol.OursDirect, atLeast: 2},
 	{title: "Knative ÷ direct, CPU per event", metric: eventCPU, above: protocol.Knative, over: protocol.OursDirect, atLeast: 4},
 	{title: "Direct ÷ floor, wall", only: custom, metric: wall, above: protocol.OursDirect, over: protocol.Floor, atMost: 1.2},
-	{title: "Protobuf ÷ direct, CPU", metric: cpu, above: protocol.TypedProtobuf, over: protocol.OursDirect, atLeast: 1},
-	{title: "Protobuf ÷ direct, peak RSS", metric: peak, above: protocol.TypedProtobuf, over: protocol.OursDirect, atLeast: 1},
-	{title: "Protobuf ÷ direct, live heap", metric: heap, above: protocol.TypedProtobuf, over: protocol.OursDirect, atLeast: 1},
+	{title: "Typed cache ÷ direct, CPU", metric: cpu, only: deployments, above: protocol.ControllerRuntime, over: protocol.OursDirect, atLeast: 1},
+	{title: "Typed cache ÷ direct, peak RSS", metric: peak, only: deployments, above: protocol.ControllerRuntime, over: protocol.OursDirect, atLeast: 1},
+	{title: "Typed cache ÷ direct, live heap", metric: heap, only: deployments, above: protocol.ControllerRuntime, over: protocol.OursDirect, atLeast: 1},
 	{title: "Knative ÷ dynamic, CPU", metric: cpu, above: protocol.Knative, over: protocol.OursDynamic, atLeast: 2},
 	{title: "Direct ÷ direct on a tenth, CPU", metric: cpu, above: protocol.OursDirect, over: protocol.OursDirect, tenth: true, atMost: 11},
 	{title: "Direct ÷ direct on a tenth, peak RSS", metric: peak, above: protocol.OursDirect, over: protocol.OursDirect, tenth: true, atMost: 11},

@@ -20,9 +20,9 @@ func TestReportTakesMediansAndMarksMisses(t *testing.T) {
 	var out strings.Builder
 	r.print(&out)
 	for _, want := range []string{
-		"| Knative ÷ direct, CPU | ≥ 10 | 15.00 | **5.00, a miss** |",
+		"| Knative ÷ direct, CPU | ≥ 15 | 15.00 | **5.00, a miss** |",
 		"| Direct ÷ direct on a tenth, CPU | ≤ 11 |  | **12.00, a miss** |",
-		"| duckwatch-direct | 0.00 | 2.00 |",
+		"| duckwatch-direct |  | 2.00 |",
 	} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("no %q in:\n%s", want, &out)

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -65,9 +64,6 @@ var contestants = map[string]starter{
 	},
 	protocol.OursMetadata: func(ctx context.Context, config *rest.Config, task protocol.Task) (contestant, error) {
 		return fromLease[*metav1.PartialObjectMetadata](ctx, config, task, informerfactory.Scope{})
-	},
-	protocol.DynamicInformer: func(ctx context.Context, config *rest.Config, task protocol.Task) (contestant, error) {
-		return runPeer(ctx, task, dynamicinformer.NewDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(config), 0).ForResource(task.Resource))
 	},
 	protocol.MetadataInformer: func(ctx context.Context, config *rest.Config, task protocol.Task) (contestant, error) {
 		return runPeer(ctx, task, metadatainformer.NewSharedInformerFactory(metadata.NewForConfigOrDie(config), 0).ForResource(task.Resource))

@@ -75,6 +75,9 @@ func run(ctx context.Context, task protocol.Task) error {
 		return err
 	}
 
+	if task.Events == 0 {
+		return out.Encode(protocol.Steady{})
+	}
 	steady, err := measure(task.Profile, "watch", func() error { <-all; return nil })
 	if err != nil {
 		return err

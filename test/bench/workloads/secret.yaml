@@ -2,6 +2,6 @@ apiVersion: v1
 kind: Secret
 metadata:
   name: NAME
-  labels: {app.kubernetes.io/name: NAME, cache: stub}
+  labels: {app.kubernetes.io/name: NAME, cache: CACHE}
 stringData:
   payload: PAYLOAD

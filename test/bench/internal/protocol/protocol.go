@@ -9,7 +9,6 @@ import "k8s.io/apimachinery/pkg/runtime/schema"
 const (
 	Floor             = "floor"
 	Knative           = "knative"
-	DynamicInformer   = "dynamicinformer"
 	TypedProtobuf     = "typed-protobuf"
 	MetadataInformer  = "metadatainformer"
 	ControllerRuntime = "controller-runtime"
@@ -40,7 +39,8 @@ type Task struct {
 	Kind       string
 	Streaming  bool
 	Objects    int
-	Events     int
+	// Events is how many changes follow the sync. It may be none.
+	Events int
 	// UntilLast has the run end with LastGeneration, and not with the count of Events.
 	UntilLast bool
 	// Profile, if set, starts the names of the CPU and heap profiles to write.
