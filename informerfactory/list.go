@@ -79,12 +79,9 @@ func (r *reader) streamList(ctx context.Context) (*watchproxy.List, *openWatch, 
 func (r *reader) listPages(ctx context.Context, size int64) (*watchproxy.List, error) {
 	all := &watchproxy.List{}
 	for opts := r.selecting(metav1.ListOptions{Limit: size}); ; opts.Limit = laterPages {
-		page, err := r.listPage(ctx, opts)
+		page, err := r.listPage(ctx, opts, func(item duck.Object) { all.Items = r.collect(all.Items, item) })
 		if err != nil {
 			return nil, err
-		}
-		for _, item := range page.Items {
-			all.Items = r.collect(all.Items, item)
 		}
 		all.ResourceVersion = page.ResourceVersion
 		if opts.Continue = page.Continue; opts.Continue == "" {
@@ -102,7 +99,7 @@ func (r *reader) collect(items []duck.Object, obj duck.Object) []duck.Object {
 
 // listPage lists within a time limit, which doubles whenever it is reached so
 // that a list that is merely slow gets through in the end.
-func (r *reader) listPage(ctx context.Context, opts metav1.ListOptions) (page *watchproxy.List, err error) {
+func (r *reader) listPage(ctx context.Context, opts metav1.ListOptions, take func(duck.Object)) (page metav1.ListMeta, err error) {
 	ctx, dog := startWatchdog(ctx, r.listTimeout)
 	defer dog.stop()
 	if r.isFake {
@@ -114,7 +111,7 @@ func (r *reader) listPage(ctx context.Context, opts metav1.ListOptions) (page *w
 			}
 		}()
 	}
-	if page, err = r.source.List(ctx, opts); err != nil && dog.fired() {
+	if page, err = r.source.ListEach(ctx, opts, take); err != nil && dog.fired() {
 		err = fmt.Errorf("no whole answer in %s", r.listTimeout)
 		r.listTimeout *= 2
 	}

@@ -27,8 +27,9 @@ import (
 // That direct path reads the common built-in kinds as protobuf where this gives
 // the same value. One object may be at most 16 MiB long and 10,000 levels deep.
 type Client struct {
-	streams rest.Interface
-	dynamic dynamic.Interface
+	// watches is streams, unless it has paced connections of its own.
+	streams, watches rest.Interface
+	dynamic          dynamic.Interface
 	// kinds has the Kind of each resource that is read as metadata only.
 	kinds *sync.Map
 }
@@ -37,6 +38,9 @@ var _ dynamic.Interface = (*Client)(nil)
 
 // NewClient returns a Client that honours all of config. As with client-go, a
 // Timeout in it also cuts watches.
+//
+// Unless config has a Dial or a Transport, direct watches get a connection of their
+// own. While that carries about 100 events a second or more, it is read every 10 ms.
 func NewClient(config *rest.Config) (*Client, error) { return NewClientForConfigAndClient(config, nil) }
 
 // NewClientForConfigAndClient is [NewClient] over the connections of httpClient,
@@ -47,8 +51,12 @@ func NewClientForConfigAndClient(config *rest.Config, httpClient *http.Client) (
 	}
 	config = dynamic.ConfigFor(config)
 	config.GroupVersion = nil
+	var paced *http.Client
 	if httpClient == nil {
-		if httpClient, err = rest.HTTPClientFor(config); err != nil {
+		if httpClient, err = rest.HTTPClientFor(config); err == nil {
+			paced, err = pacedClient(config)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("create client: %w", err)
 		}
 	}
@@ -60,10 +68,14 @@ func NewClientForConfigAndClient(config *rest.Config, httpClient *http.Client) (
 	config.RateLimiter, config.ContentType = forDynamic.GetRateLimiter(), runtime.ContentTypeJSON
 	config.NegotiatedSerializer = metascheme.Codecs.WithoutConversion()
 	streams, err := rest.UnversionedRESTClientForConfigAndClient(config, forDynamic.Client)
+	watches := streams
+	if err == nil && paced != nil {
+		watches, err = rest.UnversionedRESTClientForConfigAndClient(config, paced)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("create client: %w", err)
 	}
-	return &Client{streams: streams, dynamic: dynamic.New(forDynamic), kinds: &sync.Map{}}, nil
+	return &Client{streams: streams, watches: watches, dynamic: dynamic.New(forDynamic), kinds: &sync.Map{}}, nil
 }
 
 // Resource implements dynamic.Interface.
@@ -83,8 +95,12 @@ func (c *Client) open(ctx context.Context, s *Source, opts metav1.ListOptions, a
 	if s.FailFast {
 		retries, delay = 1, 0 // for an idle connection that had died unnoticed
 	}
+	client := c.streams
+	if opts.Watch {
+		client = c.watches
+	}
 	for attempt := 0; ; attempt++ {
-		request := c.streams.Get().AbsPath(s.path()...).SetHeader("Accept", accept).
+		request := client.Get().AbsPath(s.path()...).SetHeader("Accept", accept).
 			SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 		if s.FailFast {
 			request.MaxRetries(0)

@@ -31,6 +31,10 @@ type converter struct {
 
 	duckPlan, metadataPlan *plan.Node
 	decoder                plan.Decoder
+
+	// take, if set, is given the items of a list for as long as they are complete.
+	take  func(duck.Object)
+	items int // of the list so far
 }
 
 func newConverter(s *Source) *converter {
@@ -156,6 +160,15 @@ func parseMap(raw []byte) (map[string]any, error) {
 		return nil, errNotAnObject
 	}
 	return content, nil
+}
+
+// addItem keeps an item that has yet to get its kind, and so all that follow it.
+func (c *converter) addItem(list *List, item duck.Object) {
+	if c.items++; c.take != nil && len(list.Items) == 0 && item.GetObjectKind().GroupVersionKind().Kind != "" {
+		c.take(item)
+	} else {
+		list.Items = append(list.Items, item)
+	}
 }
 
 // fillKinds gives the items that lack one the kind of their list. Lists of

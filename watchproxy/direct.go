@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"sync"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -25,12 +24,12 @@ const (
 // protobufBuffer lets one read fetch many objects.
 const protobufBuffer = 64 << 10
 
-func (s *Source) listDirect(ctx context.Context, client *Client, opts metav1.ListOptions) (*List, error) {
+func (s *Source) listDirect(ctx context.Context, client *Client, opts metav1.ListOptions, take func(duck.Object)) (*List, error) {
 	if !s.wantsOnlyMetadata() {
-		list, _, err := s.fetchList(ctx, client, opts, acceptJSON)
+		list, _, err := s.fetchList(ctx, client, opts, acceptJSON, take)
 		return list, err
 	}
-	list, _, err := s.fetchList(ctx, client, opts, acceptMetadataList)
+	list, _, err := s.fetchList(ctx, client, opts, acceptMetadataList, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -79,13 +78,14 @@ func (s *Source) request(ctx context.Context, client *Client, opts metav1.ListOp
 	return r, err
 }
 
-func (s *Source) fetchList(ctx context.Context, client *Client, opts metav1.ListOptions, accept string) (*List, schema.GroupVersionKind, error) {
+func (s *Source) fetchList(ctx context.Context, client *Client, opts metav1.ListOptions, accept string, take func(duck.Object)) (*List, schema.GroupVersionKind, error) {
 	opts.Watch = false
 	r, err := s.request(ctx, client, opts, accept)
 	if err != nil {
 		return nil, schema.GroupVersionKind{}, err
 	}
 	defer r.Close()
+	r.converter.take = take
 	list, listKind, err := r.list()
 	if err != nil {
 		return nil, schema.GroupVersionKind{}, err
@@ -139,7 +139,7 @@ func (s *Source) watchDirect(ctx context.Context, client *Client, opts metav1.Li
 		cancel()
 		return nil, err
 	}
-	paced := &pacedReader{Reader: r, pacing: isList}
+	paced := &pacedBody{Reader: r, pacing: isList && client.watches == client.streams}
 	var next func() (Event, error)
 	return &Stream{
 		next: func() (Event, error) {
@@ -158,35 +158,6 @@ func (s *Source) watchDirect(ctx context.Context, client *Client, opts metav1.Li
 			_ = r.Close()
 		}),
 	}, nil
-}
-
-// A pacedReader pauses when it has caught up with the server. A streaming list
-// arrives one object at a time, and waking for each one, with the flow-control
-// frame that acknowledges it, costs as much as decoding it. Only the initial
-// events are paced, so a sync ends at most one pause later and no change waits.
-type pacedReader struct {
-	io.Reader
-	pacing, caughtUp bool
-}
-
-const (
-	pause = 5 * time.Millisecond
-	// A read that takes longer than this had to wait for its bytes. A short read
-	// alone proves nothing: over HTTP/1.1 it ends with each chunk.
-	blocked = 50 * time.Microsecond
-)
-
-func (r *pacedReader) Read(p []byte) (int, error) {
-	if !r.pacing {
-		return r.Reader.Read(p)
-	}
-	if r.caughtUp {
-		time.Sleep(pause)
-	}
-	start := time.Now()
-	n, err := r.Reader.Read(p)
-	r.caughtUp = n < len(p) && time.Since(start) > blocked
-	return n, err
 }
 
 func (s *Source) wantsOnlyMetadata() bool {

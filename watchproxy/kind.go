@@ -41,7 +41,7 @@ func (s *Source) kindRestorer(ctx context.Context, client *Client, opts metav1.L
 		}
 		// Unlike discovery, a list is never behind a new CRD and needs no more access.
 		// The field selector stays, because access may be granted for one name only.
-		list, guess, err := s.fetchList(ctx, client, metav1.ListOptions{Limit: 1, FieldSelector: opts.FieldSelector}, acceptJSON)
+		list, guess, err := s.fetchList(ctx, client, metav1.ListOptions{Limit: 1, FieldSelector: opts.FieldSelector}, acceptJSON, nil)
 		if err != nil {
 			return fmt.Errorf("look up the kind: %w", err)
 		}

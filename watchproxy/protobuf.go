@@ -56,18 +56,23 @@ var protobufKinds = map[schema.GroupVersionResource]reflect.Type{
 type protobufReader struct {
 	*converter
 	gvk schema.GroupVersionKind
-	// The messages are nil for an API type, whose generated code decodes it.
+	// A duck has the messages, and an API type has decodeWhole.
 	duckMessage, metadataMessage *protoplan.Message
+	decodeWhole                  func([]byte, protoplan.Generated) error
 	buf                          []byte
 }
 
 // newProtobufReader returns nil unless protobuf is sure to give what JSON would.
 func newProtobufReader(s *Source, c *converter) *protobufReader {
 	if shape, ok := s.Shape.(apitype.Shape); ok {
-		if _, isGenerated := s.Shape.New().(generated); !isGenerated || !shape.APIType().Protobuf {
+		if _, isGenerated := s.Shape.New().(protoplan.Generated); !isGenerated || !shape.APIType().Protobuf {
 			return nil
 		}
-		return &protobufReader{converter: c, gvk: shape.APIType().Kind}
+		r := &protobufReader{converter: c, gvk: shape.APIType().Kind}
+		if r.decodeWhole = func(message []byte, obj protoplan.Generated) error { return obj.Unmarshal(message) }; shape.APIType().ReadOnly {
+			r.decodeWhole = new(protoplan.Memo).Unmarshal
+		}
+		return r
 	}
 	api := protobufKinds[s.Resource]
 	if api == nil || s.KeepManagedFields {
@@ -109,12 +114,9 @@ func (r *protobufReader) object(message []byte) (duck.Object, error) {
 	return r.standIn(obj, wrong), nil
 }
 
-// generated is the decoder of an API type. What it decodes keeps none of its input.
-type generated interface{ Unmarshal([]byte) error }
-
 func (r *protobufReader) unmarshal(message []byte) (duck.Object, error) {
 	obj := r.shape.New()
-	if obj.(generated).Unmarshal(message) == nil {
+	if r.decodeWhole(message, obj.(protoplan.Generated)) == nil {
 		obj.GetObjectKind().SetGroupVersionKind(r.gvk)
 		return r.admit(obj), nil
 	}
@@ -165,7 +167,7 @@ func (r *protobufReader) readList(body *bufio.Reader) (*List, error) {
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
-	return nil, fmt.Errorf("read list after %d items: %w", len(list.Items), err)
+	return nil, fmt.Errorf("read list after %d items: %w", r.items, err)
 }
 
 func (r *protobufReader) readItems(body *bufio.Reader, remaining uint64, list *List) error {
@@ -187,7 +189,7 @@ func (r *protobufReader) readItems(body *bufio.Reader, remaining uint64, list *L
 			if err != nil {
 				return err
 			}
-			list.Items = append(list.Items, item)
+			r.addItem(list, item)
 		}
 	}
 	return nil

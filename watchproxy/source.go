@@ -82,7 +82,29 @@ func (s *Stream) Close() { s.close() }
 
 // List reads one page, or everything if opts has no Limit. A response that is
 // cut short is an error.
-func (s *Source) List(ctx context.Context, opts metav1.ListOptions) (list *List, err error) {
+func (s *Source) List(ctx context.Context, opts metav1.ListOptions) (*List, error) {
+	return s.list(ctx, opts, nil)
+}
+
+// ListEach is List for a caller that keeps less than it is given. It hands take each
+// item in order, where it can as soon as that is decoded, and so perhaps before an error.
+func (s *Source) ListEach(ctx context.Context, opts metav1.ListOptions, take func(duck.Object)) (metav1.ListMeta, error) {
+	early := take
+	if s.Scale {
+		early = nil
+	}
+	page, err := s.list(ctx, opts, early)
+	if err != nil {
+		return metav1.ListMeta{}, err
+	}
+	for _, item := range page.Items {
+		take(item)
+	}
+	return page.ListMeta, nil
+}
+
+// list may give the first items to take, unless that is nil, and returns the others.
+func (s *Source) list(ctx context.Context, opts metav1.ListOptions, take func(duck.Object)) (list *List, err error) {
 	if err := s.validate(); err != nil {
 		return nil, err
 	}
@@ -90,7 +112,7 @@ func (s *Source) List(ctx context.Context, opts metav1.ListOptions) (list *List,
 		return d.list(ctx, opts)
 	}
 	if client, ok := s.Client.(*Client); ok {
-		list, err = s.listDirect(ctx, client, opts)
+		list, err = s.listDirect(ctx, client, opts, take)
 	} else {
 		list, err = s.listDynamic(ctx, opts)
 	}

@@ -279,3 +279,20 @@ func TestSourceRefusesWhatCannotWork(t *testing.T) {
 		}
 	}
 }
+
+func TestListEachGivesWholeItemsInOrderAndEarly(t *testing.T) {
+	const items = `{"items":[{` + typeMeta + good + `},{` + bad + `},{` + typeMeta + good + `}]`
+	whole := []string{"Widget.example.com good http://good", "Widget.example.com bad Widget:status.address", "Widget.example.com good http://good"}
+	read := func(source *watchproxy.Source) (got []string, meta metav1.ListMeta, err error) {
+		meta, err = source.ListEach(t.Context(), metav1.ListOptions{}, func(obj duck.Object) { got = append(got, summary(obj)) })
+		return got, meta, err
+	}
+	got, meta, err := read(direct(t, serve(t, answer(items+`,"kind":"WidgetList","metadata":{"continue":"more"}}`))))
+	if diff := cmp.Diff(whole, got); diff != "" || err != nil || meta.Continue != "more" {
+		t.Errorf("got %v and %+v (-want +got):\n%s", err, meta, diff)
+	}
+	got, _, err = read(direct(t, serve(t, answer(items))))
+	if diff := cmp.Diff(whole[:1], got); diff != "" || !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("a list that is cut gave %v (-want +got):\n%s", err, diff)
+	}
+}

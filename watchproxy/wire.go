@@ -47,7 +47,7 @@ func readList(body io.Reader, c *converter) (*List, string, error) {
 		err = errors.New("the response is not a list")
 	}
 	if err != nil {
-		return nil, "", fmt.Errorf("read list after %d items: %w", len(list.Items), err)
+		return nil, "", fmt.Errorf("read list after %d items: %w", c.items, err)
 	}
 	return list, kind, nil
 }
@@ -62,7 +62,7 @@ func readItems(s *jsonscan.Scanner, c *converter, list *List) error {
 		if err != nil {
 			return err
 		}
-		list.Items = append(list.Items, item)
+		c.addItem(list, item)
 	}
 	return nil
 }

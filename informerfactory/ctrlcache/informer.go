@@ -69,7 +69,10 @@ func (i *informer) host(c *wholeCache, config hosted.Config, indexers toolscache
 func (i *informer) Run(stop <-chan struct{}) { i.RunWithContext(wait.ContextForChannel(stop)) }
 
 func (i *informer) RunWithContext(ctx context.Context) {
-	_ = i.beforeStart(func() { i.started = true })
+	_ = i.beforeStart(func() {
+		i.started = true
+		i.source.Shape.(*shape).typ.ReadOnly = i.transform == nil
+	})
 	i.SharedIndexInformer.RunWithContext(ctx)
 }
 

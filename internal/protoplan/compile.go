@@ -4,6 +4,8 @@
 // A duck knows fields by their JSON names. The compiled API type maps those to
 // field numbers. Where the result could differ from decoding the JSON, there is
 // no plan, and the caller asks the server for JSON instead.
+//
+// The API type itself needs no plan, and may be decoded through a [Memo].
 package protoplan
 
 import (
@@ -36,8 +38,8 @@ type value struct {
 	message *Message
 }
 
-// unmarshaler is the generated decoder of types such as Time and Quantity.
-type unmarshaler interface{ Unmarshal([]byte) error }
+// Generated is the decoder of an API type. What it decodes keeps none of its input.
+type Generated interface{ Unmarshal([]byte) error }
 
 type pair struct{ duck, api reflect.Type }
 
@@ -91,9 +93,8 @@ func embedsPointer(t reflect.Type, index []int) bool {
 // add files f under the number of the API field at index.
 func (m *Message) add(api reflect.Type, index []int, f *field) bool {
 	from := api.Field(index[0])
-	tag := strings.Split(from.Tag.Get("protobuf")+",", ",") // bytes,1,opt,name=...
-	number, err := strconv.Atoi(tag[1])
-	if err != nil || slices.Contains(tag, "packed") {
+	number := numberOf(from)
+	if number == 0 {
 		return false
 	}
 	for len(m.byNumber) <= number {
@@ -107,6 +108,16 @@ func (m *Message) add(api reflect.Type, index []int, f *field) bool {
 		m.byNumber[number] = &field{inline: &Message{}}
 	}
 	return m.byNumber[number].inline.add(from.Type, index[1:], f)
+}
+
+// numberOf returns 0 for a field that is packed, or is not on the wire.
+func numberOf(f reflect.StructField) int {
+	tag := strings.Split(f.Tag.Get("protobuf")+",", ",") // bytes,1,opt,name=...
+	if slices.Contains(tag, "packed") {
+		return 0
+	}
+	number, _ := strconv.Atoi(tag[1])
+	return number
 }
 
 func compileValue(duck, api *plan.Node) *value {
@@ -124,7 +135,7 @@ func compileValue(duck, api *plan.Node) *value {
 		v.message = compileMessage(duck, api)
 	case duck.Kind == plan.String, duck.Kind == plan.Bool, duck.Kind == plan.Bytes,
 		duck.Kind == plan.Int && duck.Type.Bits() >= api.Type.Bits(),
-		duck.Kind == plan.Custom && duck.Type == api.Type && reflect.PointerTo(duck.Type).Implements(reflect.TypeFor[unmarshaler]()):
+		duck.Kind == plan.Custom && duck.Type == api.Type && reflect.PointerTo(duck.Type).Implements(reflect.TypeFor[Generated]()):
 		return v
 	}
 	if v.elem == nil && v.message == nil {

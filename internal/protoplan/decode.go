@@ -26,6 +26,11 @@ type item struct {
 
 // next splits off the first field of b. Kubernetes uses two wire types only.
 func next(b []byte) (it item, rest []byte, ok bool) {
+	// Most fields have a tag of one byte, and a length of one.
+	if len(b) > 1 && b[0] >= 1<<3 && b[0]|b[1] < 0x80 && protowire.Type(b[0]&7) == protowire.BytesType && int(b[1]) <= len(b)-2 {
+		end := 2 + int(b[1])
+		return item{number: protowire.Number(b[0] >> 3), isBytes: true, bytes: b[2:end]}, b[end:], true
+	}
 	number, typ, n := protowire.ConsumeTag(b)
 	if n < 0 {
 		return it, nil, false
@@ -103,7 +108,7 @@ func (p *value) decodeQuantity(d *decoder, message []byte, v reflect.Value) bool
 			return true
 		}
 	}
-	return v.Addr().Interface().(unmarshaler).Unmarshal(message) == nil
+	return v.Addr().Interface().(Generated).Unmarshal(message) == nil
 }
 
 func (m *Message) decode(d *decoder, b []byte, v reflect.Value) bool {
@@ -171,7 +176,7 @@ func (p *value) decode(d *decoder, it item, rest []byte, v reflect.Value) bool {
 		if p.Type == quantityType {
 			return it.isBytes && p.decodeQuantity(d, it.bytes, v)
 		}
-		return it.isBytes && v.Addr().Interface().(unmarshaler).Unmarshal(it.bytes) == nil
+		return it.isBytes && v.Addr().Interface().(Generated).Unmarshal(it.bytes) == nil
 	}
 	return it.isBytes
 }

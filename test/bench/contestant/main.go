@@ -94,6 +94,7 @@ func run(ctx context.Context, task protocol.Task) error {
 
 func liveMB() float64 {
 	runtime.GC()
+	runtime.GC() // the second empties each sync.Pool
 	return float64(memStats().HeapAlloc) / 1e6
 }
 

@@ -5,6 +5,7 @@
 package ctrlcache
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
@@ -28,20 +30,69 @@ import (
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
 )
 
-func TestBuiltInKindsAreThoseOfTheStockCache(t *testing.T) {
+func run(t *testing.T, newCache cache.NewCacheFunc, config *rest.Config, options cache.Options) cache.Cache {
+	t.Helper()
 	logf.SetLogger(logr.Discard())
+	c, err := newCache(config, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	stopped := make(chan error)
+	go func() { stopped <- c.Start(t.Context()) }()
+	t.Cleanup(func() { <-stopped })
+	c.WaitForCacheSync(t.Context())
+	return c
+}
+
+// Equal protobuf is decoded once, unless a transform could then change it for all.
+func TestATransformOfPodsIsHandedNoSharedPart(t *testing.T) {
+	config := cluster.New(t).Config()
+	pods := fixture.For(t, config, corev1.SchemeGroupVersion.WithResource("pods"))
+	put := func(names ...string) {
+		for _, name := range names {
+			pods.PutYAML(t, fmt.Sprintf(`{metadata: {name: %s}, spec: {containers: [{name: c, image: i, args: [one, two, three]}]}}`, name))
+		}
+	}
+	exclaim := func(obj any) (any, error) {
+		obj.(*corev1.Pod).Spec.Containers[0].Args[0] += "!"
+		return obj, nil
+	}
+	put("a", "b", "c", "d")
+	caches := map[string]cache.Cache{
+		"one":  run(t, ctrlcache.New, config, cache.Options{}),
+		"one!": run(t, ctrlcache.New, config, cache.Options{DefaultTransform: exclaim}),
+	}
+	expect := func(count int) {
+		for want, c := range caches {
+			var list corev1.PodList
+			fixture.Eventually(t, func() error {
+				if err := c.List(t.Context(), &list, client.UnsafeDisableDeepCopy); err != nil || len(list.Items) != count {
+					return errors.Join(fmt.Errorf("got %d Pods, want %d", len(list.Items), count), err)
+				}
+				return nil
+			})
+			copies := map[*string]bool{}
+			for _, pod := range list.Items {
+				arg := &pod.Spec.Containers[0].Args[0]
+				if copies[arg] = true; *arg != want {
+					t.Errorf("%s has %q, want %q", pod.Name, *arg, want)
+				}
+			}
+			if len(copies) > 2 { // the first to have a part may keep its own
+				t.Errorf("%d Pods have %d copies of %q", count, len(copies), want)
+			}
+		}
+	}
+	expect(4)
+	put("e", "f", "g", "h")
+	expect(8)
+}
+
+func TestBuiltInKindsAreThoseOfTheStockCache(t *testing.T) {
 	server := cluster.New(t)
 	proxy := faultproxy.New(t, server.Config(), faultproxy.Options{})
 	start := func(newCache cache.NewCacheFunc) cache.Cache {
-		c, err := newCache(proxy.Config(), cache.Options{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		stopped := make(chan error)
-		go func() { stopped <- c.Start(t.Context()) }()
-		t.Cleanup(func() { <-stopped })
-		c.WaitForCacheSync(t.Context())
-		return c
+		return run(t, newCache, proxy.Config(), cache.Options{})
 	}
 	split := ctrlcache.Options{Full: map[client.Object]labels.Selector{&corev1.Secret{}: labels.Nothing(), &rbacv1.ClusterRole{}: labels.Nothing()}}
 	stock, caches := start(cache.New), map[string]cache.Cache{"whole": start(ctrlcache.New), "split": start(split.New)}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package watchproxy
+
+import "net"
+
+func setLowWater(net.Conn, int) {}
