@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -50,6 +51,9 @@ type Option func(*options)
 type options struct {
 	noWait bool
 	pick   func(*kinds.Survey) Selection
+	// transformFor is for objects of the type transformed.
+	transformFor func(Target) informerfactory.AcquireOption
+	transformed  reflect.Type
 }
 
 // NoWait has Start return at once.
@@ -58,6 +62,17 @@ func NoWait() Option { return func(o *options) { o.noWait = true } }
 // Select has pick choose what to follow from each survey, in place of every kind
 // that implements the duck.
 func Select(pick func(*kinds.Survey) Selection) Option { return func(o *options) { o.pick = pick } }
+
+// Transform gives each kind the informerfactory.Transform that forKind returns
+// when the kind is first followed. T is the Flock's.
+func Transform[T duck.Object](forKind func(Target) func(T) T) Option {
+	return func(o *options) {
+		o.transformed, o.transformFor = reflect.TypeFor[T](), func(t Target) informerfactory.AcquireOption {
+			f := forKind(t)
+			return informerfactory.Transform(func(obj duck.Object) duck.Object { return f(obj.(T)) })
+		}
+	}
+}
 
 // Start follows every kind that implements d, until [Flock.Stop]. T is d's Type,
 // or duck.Object for a duck that is chosen at run time. scope applies to each
@@ -72,6 +87,9 @@ func Start[T duck.Object](ctx context.Context, factory *informerfactory.Factory,
 	f := &Flock[T]{factory: factory, duck: d, scope: scope, roster: &roster{gaps: []error{errNoSurvey}}, subscriptions: map[*Subscription]struct{}{}}
 	for _, opt := range opts {
 		opt(&f.options)
+	}
+	if own := reflect.TypeFor[T](); f.transformed != nil && f.transformed != own {
+		return nil, fmt.Errorf("follow %s: the Transform is for %s, not %s", d, f.transformed, own)
 	}
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	f.cancel = cancel

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
+	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/internal/backoff"
 	"github.com/duckwatch/duckwatch/kinds"
@@ -88,7 +89,7 @@ func (f *Flock[T]) adopt(ctx context.Context, selection Selection) {
 		taken[target.key(f.duck)] = true
 		m, err := held[target.key(f.duck)], error(nil)
 		if m.Target = target; m.lease == nil {
-			m.lease, err = informerfactory.AcquireShape(ctx, f.factory, f.duck, target.Resource, f.scopeOf(target), informerfactory.NoWait(), informerfactory.ForKind(target.Kind))
+			m.lease, err = f.acquire(ctx, target)
 		}
 		if err != nil {
 			next.gaps = append(next.gaps, err)
@@ -117,6 +118,14 @@ func (f *Flock[T]) adopt(ctx context.Context, selection Selection) {
 	for _, m := range dropped {
 		m.lease.Release()
 	}
+}
+
+func (f *Flock[T]) acquire(ctx context.Context, target Target) (*informerfactory.Lease[duck.Object], error) {
+	opts := []informerfactory.AcquireOption{informerfactory.NoWait(), informerfactory.ForKind(target.Kind)}
+	if f.transformFor != nil {
+		opts = append(opts, f.transformFor(target))
+	}
+	return informerfactory.AcquireShape(ctx, f.factory, f.duck, target.Resource, f.scopeOf(target), opts...)
 }
 
 func (f *Flock[T]) scopeOf(target Target) informerfactory.Scope {

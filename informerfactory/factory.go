@@ -71,6 +71,7 @@ type AcquireOption func(*acquireOptions)
 type acquireOptions struct {
 	tolerance tolerance
 	kind      kinds.Kind
+	transform transform
 }
 
 // ordinaryKind is what a resource is taken for without [ForKind].
@@ -136,6 +137,9 @@ func acquire[T duck.Object](ctx context.Context, f *Factory, shape duck.Shape, r
 	}
 	if !options.kind.Watchable {
 		s.poll = 10 * time.Second
+	}
+	if err := setTransform[T](&s, options.transform); err != nil {
+		return nil, err
 	}
 	// All start before any is waited for.
 	var informers []*informer

@@ -79,15 +79,19 @@ func (i *informer) run(shared *commons) {
 
 // finish gives what is cached for an object that has just been read.
 func (i *informer) finish(obj duck.Object) duck.Object {
-	if i.hooks.Transform != nil {
-		obj = i.hooks.Transform(obj)
-	}
-	if i.parts != nil { // last, since nothing may change it from here on
+	if obj = i.transformed(obj); i.parts != nil { // last, since nothing may change it from here on
 		item, _, _ := i.pump.store.GetByKey(cache.MetaObjectToName(obj).String())
 		previous, _ := item.(duck.Object)
 		i.parts.Share(obj, previous)
 	}
 	return obj
+}
+
+func (i *informer) transformed(obj duck.Object) duck.Object {
+	if i.hooks.Transform == nil {
+		return obj
+	}
+	return i.hooks.Transform(obj)
 }
 
 func (i *informer) meetMark(obj any) {

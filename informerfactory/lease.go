@@ -93,7 +93,7 @@ func (i *informer) getLive(ctx context.Context, namespace, name string) (duck.Ob
 	if status := duck.Failure(obj); status != nil {
 		return nil, &apierrors.StatusError{ErrStatus: *status}
 	}
-	return obj, nil
+	return i.transformed(obj), nil
 }
 
 // List returns the objects in a namespace whose labels match, in no order. An

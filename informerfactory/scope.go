@@ -61,6 +61,7 @@ type spec struct {
 	logger  *zap.Logger
 	hooks   hosted.Hooks
 	parts   *share.Table // nil unless they are shared
+	owner   *byte        // set if the informer is for one lease alone
 }
 
 // defaultSilence is longer than the minute between a server's bookmarks, and
@@ -100,12 +101,13 @@ type key struct {
 	shard                           Shard
 	poll                            time.Duration
 	scale                           bool
+	owner                           *byte
 }
 
 func (s *spec) key() key {
 	k := key{
 		shape: s.source.Shape, resource: s.source.Resource, namespace: s.source.Namespace,
-		labels: s.labels.String(), fields: s.fields.String(), shard: s.part.Shard, poll: s.poll, scale: s.source.Scale,
+		labels: s.labels.String(), fields: s.fields.String(), shard: s.part.Shard, poll: s.poll, scale: s.source.Scale, owner: s.owner,
 	}
 	if s.source.Full != nil {
 		k.full = cmp.Or(s.source.Full.String(), "<nothing>")
