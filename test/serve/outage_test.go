@@ -67,9 +67,6 @@ func BenchmarkOutage(b *testing.B) {
 	proxy := faultproxy.New(b, api.Config(), faultproxy.Options{})
 	service := servetest.Start(b, proxy.Kubeconfig(b), "addressable")
 	service.Await(b, 200, "/ducks/addressable", `"complete":true`)
-	cpu := func() float64 {
-		return numberAfter(b, `\nprocess_cpu_seconds_total`, service.Want(b, 200, "/metrics").Body)
-	}
 
 	var bookmarks, size atomic.Int64
 	var reading sync.WaitGroup
@@ -95,13 +92,13 @@ func BenchmarkOutage(b *testing.B) {
 			}
 		})
 	}
-	before, began := cpu(), time.Now()
+	before, began := cpuSeconds(b, service.Client), time.Now()
 	proxy.Refuse()
 	time.Sleep(5 * time.Second)
 	must(b, proxy.Resume())
 	reading.Wait()
 	b.ReportMetric(time.Since(began).Seconds(), "s-until-complete")
-	b.ReportMetric(cpu()-before, "CPU-s")
+	b.ReportMetric(cpuSeconds(b, service.Client)-before, "CPU-s")
 	b.ReportMetric(float64(bookmarks.Load())/float64(*outageStreams), "bookmarks/stream")
 	b.ReportMetric(float64(size.Load())/float64(*outageStreams)/1e6, "MB/stream")
 	b.ReportMetric(0, "ns/op")

@@ -88,6 +88,10 @@ func reach(b *testing.B, objects, clients, changes int) {
 	must(b, service.Stop())
 }
 
+func cpuSeconds(b *testing.B, service servetest.Client) float64 {
+	return numberAfter(b, `\nprocess_cpu_seconds_total`, service.Want(b, 200, "/metrics").Body)
+}
+
 func numberAfter(b *testing.B, pattern, text string) float64 {
 	b.Helper()
 	match := regexp.MustCompile(pattern + `\s+(\S+)`).FindStringSubmatch(text)

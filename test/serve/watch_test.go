@@ -77,6 +77,27 @@ func TestKindComesTurnsStaleAndGoes(t *testing.T) {
 	r.awaitDescribed(t, `"kinds":[]`)
 }
 
+func TestListingAgainSendsOnlyWhatChanged(t *testing.T) {
+	r := newRig(t)
+	widgets := r.install(t)
+	put(t, widgets, `name: a, labels: {tier: web, team: shop}`, ready)
+	put(t, widgets, `name: b`, notReady)
+	put(t, widgets, `name: c`, malformed)
+	r.start(t)
+	stream := r.Watch(t, watchAll)
+	stream.ExpectState(t, "ADDED default/a", "ADDED default/b", "ERROR 422 c")
+
+	r.proxy.SilenceStreams()
+	put(t, widgets, `name: d`, ready)
+	expiry := r.proxy.Add(faultproxy.Rule{Resource: widgets.GVR(), Verbs: faultproxy.Watch, Times: 1, Fault: faultproxy.ErrorEvent(410)})
+	r.proxy.CutConnections()
+	stream.Expect(t, "ADDED default/d")
+	put(t, widgets, `name: last`, ready)
+	if stream.Expect(t, "ADDED default/last"); expiry.Hits() != 1 {
+		t.Error("the watch never expired")
+	}
+}
+
 // replay applies a stream to an empty state until an object named last arrives.
 // Each event has to make sense after those before it.
 func replay(t *testing.T, stream *servetest.Stream) map[string]string {

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
@@ -52,7 +53,7 @@ func NewSource(t testing.TB, config *rest.Config, objects int) *Source {
 	obj.SetGroupVersionKind(kind.GVK())
 	obj.SetNamespace("NAMESPACE")
 	obj.SetResourceVersion("VERSION")
-	obj.SetUID("00000000-0000-0000-0000-00000NAME")
+	obj.SetUID("IDENTITY")
 	obj.SetGeneration(1)
 	Must(t, unstructured.SetNestedField(obj.Object, "2026-01-01T00:00:00Z", "metadata", "creationTimestamp"))
 	template, err := json.Marshal(obj.Object)
@@ -100,5 +101,6 @@ func (s *Source) stream(w http.ResponseWriter, r *http.Request, apiVersion strin
 func (s *Source) write(w io.Writer, c Change) {
 	object := strings.ReplaceAll(s.template, "NAMESPACE", fmt.Sprint("team-", c.Object%50))
 	object = strings.ReplaceAll(object, "NAME", fmt.Sprintf("o%06d", c.Object))
+	object = strings.Replace(object, "IDENTITY", uuid.NewMD5(uuid.Nil, fmt.Append(nil, c.Object)).String(), 1)
 	fmt.Fprintf(w, `{"type":%q,"object":%s}`+"\n", c.Type, strings.Replace(object, "VERSION", strconv.Itoa(c.Version), 1))
 }

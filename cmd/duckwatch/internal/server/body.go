@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
 )
 
@@ -47,7 +48,7 @@ type body struct {
 	writer     io.Writer
 	gzip       *gzipWriter // or nil
 
-	pieces [][]byte
+	pieces []feed.Text
 	size   int
 	err    error
 }
@@ -89,10 +90,13 @@ func line(value any) []byte {
 }
 
 func (b *body) add(pieces ...[]byte) {
-	b.pieces = append(b.pieces, pieces...)
 	for _, piece := range pieces {
-		b.size += len(piece)
+		b.addText(feed.Plain(piece))
 	}
+}
+
+func (b *body) addText(piece feed.Text) {
+	b.pieces, b.size = append(b.pieces, piece), b.size+piece.Len()
 }
 
 var chunkWriters = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, chunkSize) }}
@@ -107,7 +111,7 @@ func (b *body) flush() error {
 	chunks := chunkWriters.Get().(*bufio.Writer)
 	chunks.Reset(patientWriter{b})
 	for _, piece := range b.pieces {
-		_, _ = chunks.Write(piece) // Flush returns its error
+		piece.Write(chunks)
 	}
 	if b.err = chunks.Flush(); b.err == nil {
 		b.setDeadline()

@@ -104,7 +104,8 @@ func (l *lister) addItem(r *feed.Record) {
 	if l.rows {
 		item = r.Row()
 	}
-	l.body.add(separator, item)
+	l.body.add(separator)
+	l.body.addText(item)
 	l.sent, l.last = l.sent+1, r.Position()
 }
 

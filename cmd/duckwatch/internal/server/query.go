@@ -123,7 +123,7 @@ func among[T ~string](list []string, allowed ...T) ([]T, error) {
 // matches applies the filters that an object can enter or leave by changing.
 func (q *query) matches(r *feed.Record) bool {
 	return r != nil && admits(q.verdicts, r.Verdict) && admits(q.states, r.State) && admits(q.healths, r.Health) &&
-		admits(q.objectNames, r.Name) && (q.labels == nil || q.labels.Matches(labels.Set(r.Labels)))
+		admits(q.objectNames, r.Name) && (q.labels == nil || q.labels.Matches(r.Labels))
 }
 
 func admits[T comparable](list []T, value T) bool {

@@ -191,7 +191,9 @@ func (st *stream) writeEvent(eventType watch.EventType, r *feed.Record) {
 	case r.Verdict == duck.Malformed:
 		eventType = watch.Error
 	}
-	st.body.add(lineStarts[eventType], object, lineEnd)
+	st.body.add(lineStarts[eventType])
+	st.body.addText(object)
+	st.body.add(lineEnd)
 }
 
 // A bookmark is the object of a BOOKMARK, but for its completeness.

@@ -105,12 +105,22 @@ func (f *Feed) shared(kind kinds.Kind) *kinds.Kind {
 	return f.kinds[id]
 }
 
+// transformFor has the informers of a kind cache its objects packed.
+func (f *Feed) transformFor(t follow.Target) func(duck.Object) duck.Object {
+	k := newPacker(f.duck, f.shared(t.Kind))
+	return func(obj duck.Object) duck.Object { return k.pack(obj) }
+}
+
 func (f *Feed) onEvent(e follow.Event[duck.Object]) {
 	if e.Type == informerfactory.SyncChanged {
 		f.onCoverage(e.Coverage)
 		return
 	}
-	record := newRecord(f.duck, f.shared(e.Target.Kind), e.Object)
+	p, isPacked := e.Object.(*packed)
+	if !isPacked { // the informer keeps a stand-in as it is
+		p = newPacker(f.duck, f.shared(e.Target.Kind)).pack(e.Object)
+	}
+	record := &Record{packed: p}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.encoded++

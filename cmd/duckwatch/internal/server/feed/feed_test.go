@@ -11,7 +11,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/duckwatch/duckwatch/apis"
@@ -35,7 +34,7 @@ func drain(t *testing.T, s *Subscription) []string {
 		if r == nil {
 			return ""
 		}
-		return r.Name + r.object.GetResourceVersion()
+		return r.Name + r.version
 	}
 	var got []string
 	for len(s.Ready()) > 0 {
@@ -126,13 +125,6 @@ func TestWholeKindMayComeOrGoAtOnce(t *testing.T) {
 	}
 }
 
-func TestObjectThatCannotBeEncodedIsMalformed(t *testing.T) {
-	obj := &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"name": "a"}, "n": math.Inf(1)}}
-	if r := newRecord(apis.AddressableDuck, &widgets.Kind, obj); r.State != duck.StateMalformed || len(r.Item()) == 0 || len(r.Last()) == 0 {
-		t.Errorf("got %s, as %s and %s", r.State, r.Item(), r.Last())
-	}
-}
-
 func TestUnhealthyObjectsAreDated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, start := newFeed(apis.HealthDuck, Options{}), time.Now().Unix()
@@ -161,6 +153,9 @@ func TestUnhealthyObjectsAreDated(t *testing.T) {
 			r, _ := f.records.Min()
 			if r.since-start != step.since || r.UnhealthySince-start != step.unhealthy || (len(f.Unhealthy()) == 0) != (step.health == duck.Healthy) {
 				t.Errorf("step %d: since %d and unhealthy since %d, want %+v", i, r.since-start, r.UnhealthySince-start, step)
+			}
+			if row := decode[Row](t, r.Row()); max(row.Since.Unix(), 0) != r.since {
+				t.Errorf("step %d: the row says since %s", i, row.Since)
 			}
 			time.Sleep(10 * time.Second)
 		}

@@ -28,7 +28,7 @@ func (r *Record) Position() Position { return Position{r.Kind.Resource, r.Namesp
 
 // pivot returns a Record that is good only for searching.
 func (p Position) pivot() *Record {
-	return &Record{Kind: &kinds.Kind{Resource: p.Resource}, Namespace: p.Namespace, Name: p.Name}
+	return &Record{packed: &packed{packer: &packer{Kind: &kinds.Kind{Resource: p.Resource}}, Namespace: p.Namespace, Name: p.Name}}
 }
 
 // Compare orders records by group, resource, namespace and name. It takes the

@@ -29,7 +29,7 @@ func readAll(t *testing.T, l *Listing) (got []string) {
 			if c.EndOfState {
 				return got
 			}
-			got = append(got, c.New.Name+" "+c.New.object.GetResourceVersion())
+			got = append(got, c.New.Name+" "+c.New.version)
 		}
 	}
 }

@@ -134,7 +134,7 @@ func (p *Pool) follow(ctx context.Context, r *run) {
 	}
 	// These fail only for another type of duck, and once the flock has stopped.
 	flock, _ := follow.Start[duck.Object](ctx, p.options.Factory, p.options.Finder, f.duck,
-		informerfactory.Scope{Namespaces: scope.Namespaces, Labels: scope.Labels, Shard: scope.Shard}, follow.Select(pick), follow.NoWait())
+		informerfactory.Scope{Namespaces: scope.Namespaces, Labels: scope.Labels, Shard: scope.Shard}, follow.Select(pick), follow.Transform(f.transformFor), follow.NoWait())
 	defer flock.Stop()
 	subscription, _ := flock.SubscribeWithSync(func(e follow.Event[duck.Object]) {
 		switch {

@@ -1,0 +1,168 @@
+package feed
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/klauspost/compress/s2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
+	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/kinds"
+)
+
+// longestCompressed bounds what a client has to decompress at once. Anything
+// longer is kept as it is, so that slow clients all hold the same copy.
+const longestCompressed = 16 << 10
+
+// A packed object is what the informer caches in place of a duck: what filters
+// read, and the JSON that clients get. That is about a third of the duck and its JSON.
+//
+// It never changes. Its exported fields are those that the factory may share.
+type packed struct {
+	*packer
+	*standing
+	Namespace, Name string
+	Labels          labelList
+	// Data is the item, the row without its closing brace, and a stand-in's metadata.
+	Data          []byte
+	rowAt, lastAt int32
+	isCompressed  bool
+	uid           types.UID
+	version       string
+	said          int64 // when it says that it got its Health, in Unix time, or zero
+}
+
+// A standing is the part of a judgement that many objects have in common.
+type standing struct {
+	Verdict duck.Verdict
+	State   duck.State
+	Health  duck.Health
+	Reason  string
+}
+
+func (p *packed) GetNamespace() string       { return p.Namespace }
+func (p *packed) GetName() string            { return p.Name }
+func (p *packed) GetUID() types.UID          { return p.uid }
+func (p *packed) GetResourceVersion() string { return p.version }
+
+// A packer packs the objects of one kind. It is safe for concurrent use.
+type packer struct {
+	// Object is blank. It gives a packed object the methods that no one needs of it.
+	duck.Object
+	Kind *kinds.Kind
+	duck *duck.Definition
+
+	// dict is the kind's first object, which has most of the bytes of any other. It
+	// stays, so that an object that is listed again is packed as it was before.
+	dict     *s2.Dict
+	dictOnce sync.Once
+}
+
+var blank = &metav1.PartialObjectMetadata{}
+
+func newPacker(d *duck.Definition, kind *kinds.Kind) *packer {
+	return &packer{Object: blank, Kind: kind, duck: d}
+}
+
+func (k *packer) pack(obj duck.Object) *packed {
+	item, err := encode(watchline.Item(obj))
+	if err != nil {
+		return k.pack(duck.StandIn(k.duck, obj, duck.Problem{Expected: "values that JSON can hold", Found: "one that it cannot"}))
+	}
+	j := k.duck.Judge(obj)
+	p := &packed{
+		packer: k, standing: &standing{j.Verdict, j.State, j.Health, j.Reason}, said: max(j.Since.Unix(), 0),
+		Namespace: obj.GetNamespace(), Name: obj.GetName(), Labels: listOf(obj.GetLabels()), uid: obj.GetUID(), version: obj.GetResourceVersion(),
+	}
+	if p.said == 0 {
+		j.Since = metav1.Time{} // the Record may add its own
+	}
+	row := k.openRow(obj, j)
+	var last []byte
+	if duck.IsStandIn(obj) {
+		last, _ = encode(duck.Metadata(obj)) // it was decoded from JSON
+	} else if p.isCompressed = len(item)+len(row) <= longestCompressed; p.isCompressed {
+		k.dictOnce.Do(func() { k.dict = s2.MakeDict(slices.Concat(item, row), nil) })
+		item, row = k.dict.Encode(nil, item), k.dict.Encode(nil, row)
+	}
+	p.Data, p.rowAt, p.lastAt = slices.Concat(item, row, last), int32(len(item)), int32(len(item)+len(row))
+	return p
+}
+
+// encode returns JSON without a newline.
+func encode(value any) ([]byte, error) {
+	line, err := watchline.Marshal(value)
+	return bytes.TrimSuffix(line, []byte("\n")), err
+}
+
+// A Row is an object as a table shows it.
+type Row struct {
+	UID       types.UID         `json:"uid"`
+	Resource  string            `json:"resource"`
+	Kind      string            `json:"kind"`
+	Namespace string            `json:"namespace,omitempty"`
+	Name      string            `json:"name"`
+	Created   metav1.Time       `json:"created"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	duck.Judgement
+	// Cells has a value for each of the duck's columns.
+	Cells []string `json:"cells"`
+	// Causes are the fields that make the object malformed.
+	Causes []metav1.StatusCause `json:"causes,omitempty"`
+}
+
+// openRow returns the Row as JSON, without its closing brace.
+func (k *packer) openRow(obj duck.Object, j duck.Judgement) []byte {
+	row := Row{
+		UID: obj.GetUID(), Resource: k.Kind.String(), Kind: k.Kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName(),
+		Created: obj.GetCreationTimestamp(), Labels: obj.GetLabels(), Judgement: j, Cells: k.duck.Cells(obj),
+	}
+	if status := duck.Failure(obj); status != nil {
+		row.Causes = status.Details.Causes
+	}
+	data, _ := encode(row) // strings and times cannot fail
+	return bytes.TrimSuffix(data, []byte("}"))
+}
+
+func (p *packed) text(data []byte) Text {
+	if p.isCompressed {
+		return Text{data: data, dict: p.dict}
+	}
+	return Plain(data)
+}
+
+// A labelList is a labels.Labels in a third of a map's memory. It is sorted by key.
+type labelList []label
+
+type label struct{ Key, Value string }
+
+func listOf(labels map[string]string) labelList {
+	list := make(labelList, 0, len(labels))
+	for key, value := range labels {
+		list = append(list, label{key, value})
+	}
+	slices.SortFunc(list, func(a, b label) int { return strings.Compare(a.Key, b.Key) })
+	return list
+}
+
+func (l labelList) Lookup(key string) (value string, exists bool) {
+	if i := slices.IndexFunc(l, func(l label) bool { return l.Key == key }); i >= 0 {
+		return l[i].Value, true
+	}
+	return "", false
+}
+
+func (l labelList) Has(key string) bool {
+	_, exists := l.Lookup(key)
+	return exists
+}
+
+func (l labelList) Get(key string) string {
+	value, _ := l.Lookup(key)
+	return value
+}
