@@ -17,8 +17,9 @@ import (
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
-// A quietServer has no objects, and sends no bookmarks but those that end a list.
+// A quietServer sends nothing after a streaming list, and lists no objects otherwise.
 type quietServer struct {
+	initialEvents  string
 	version, lists atomic.Int64
 	isBlackHole    atomic.Bool
 }
@@ -40,7 +41,7 @@ func (s *quietServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	body, events := io.Pipe()
 	go func() {
 		if query.Has("sendInitialEvents") {
-			_, _ = io.WriteString(events, `{"type":"BOOKMARK","object":{"kind":"Widget",`+metadata+"}}\n")
+			_, _ = io.WriteString(events, s.initialEvents+`{"type":"BOOKMARK","object":{"kind":"Widget",`+metadata+"}}\n")
 		}
 		select {
 		case <-time.After(length):
@@ -55,19 +56,37 @@ func (s *quietServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// quietLease returns a lease on that many informers.
-func quietLease(t *testing.T, informers int) (*quietServer, *informerfactory.Lease[*Addressed]) {
-	server := &quietServer{}
-	server.version.Store(1000)
-	client, err := watchproxy.NewClient(&rest.Config{Transport: server, QPS: -1})
+func (s *quietServer) factory(t *testing.T) *informerfactory.Factory {
+	s.version.Store(1000)
+	client, err := watchproxy.NewClient(&rest.Config{Transport: s, QPS: -1})
 	if err != nil {
 		t.Fatal(err)
 	}
+	return newFactory(t, client)
+}
+
+// quietLease returns a lease on that many informers.
+func quietLease(t *testing.T, informers int) (*quietServer, *informerfactory.Lease[*Addressed]) {
+	server := &quietServer{}
 	var s scope
 	for n := range informers {
 		s.Namespaces = append(s.Namespaces, fmt.Sprint("n", n))
 	}
-	return server, acquire[*Addressed](t, newFactory(t, client), s)
+	return server, acquire[*Addressed](t, server.factory(t), s)
+}
+
+func TestTimeSpentOnTheObjectsIsNotTheServersSilence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &quietServer{initialEvents: `{"type":"ADDED","object":{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"name":"a"}}}` + "\n"}
+		lease := acquire[*Addressed](t, server.factory(t), scope{}, informerfactory.Transform(func(obj *Addressed) *Addressed {
+			time.Sleep(20 * time.Second)
+			return obj
+		}))
+		time.Sleep(30 * time.Second)
+		if got, err := lease.List("", nil); names(got) != "a" || err != nil || server.lists.Load() > 0 {
+			t.Errorf("got %q and %v, after %d plain lists", names(got), err, server.lists.Load())
+		}
+	})
 }
 
 func TestSilentFaultsAreReportedWithinTheTimeout(t *testing.T) {

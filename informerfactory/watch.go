@@ -70,10 +70,12 @@ func (r *reader) open(ctx context.Context, opts metav1.ListOptions, length time.
 	return nil, r.explain("watch", err)
 }
 
-// next waits for an event for at most patience.
+// next waits for an event for at most patience. The time between calls does not count:
+// storing a long list is no silence of the server's.
 func (w *openWatch) next(patience time.Duration) (watchproxy.Event, error) {
-	w.dog.reset(patience)
+	w.dog.timer.Reset(patience)
 	event, err := w.stream.Next()
+	w.dog.timer.Stop()
 	if err != nil && w.dog.fired() {
 		err = errQuiet
 	}
@@ -153,8 +155,6 @@ func startWatchdog(ctx context.Context, limit time.Duration) (context.Context, *
 	ctx, cancel := context.WithCancelCause(ctx)
 	return ctx, &watchdog{ctx: ctx, cancel: cancel, timer: time.AfterFunc(limit, func() { cancel(errQuiet) })}
 }
-
-func (d *watchdog) reset(limit time.Duration) { d.timer.Reset(limit) }
 
 func (d *watchdog) fired() bool { return errors.Is(context.Cause(d.ctx), errQuiet) }
 

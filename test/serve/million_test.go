@@ -21,7 +21,7 @@ var millionObjects = flag.Int("million.objects", 1_000_000, "the objects in Benc
 // million. Each time a client lists them all, and every object then changes once. It
 // reports the CPU of the sync, and the peak resident memory of that and of the whole run.
 //
-//	go test ./test/serve -run '^$' -bench Million -benchtime 1x
+//	go test ./test/serve -run '^$' -bench Million -benchtime 1x -timeout 30m
 func BenchmarkMillion(b *testing.B) {
 	if runtime.GOOS != "linux" {
 		b.Skip("memory is read from /proc")
@@ -36,7 +36,7 @@ func BenchmarkMillion(b *testing.B) {
 }
 
 func hold(b *testing.B, objects int) {
-	ctx, cancel := context.WithTimeout(b.Context(), 8*time.Minute)
+	ctx, cancel := context.WithTimeout(b.Context(), 15*time.Minute)
 	defer cancel()
 	source := servetest.NewSource(b, api.Config(), objects)
 	service := servetest.Start(b, source.Kubeconfig, "addressable")

@@ -4,6 +4,7 @@ package printable
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -46,7 +47,8 @@ func escape(s string, needed func(rune) bool) string {
 // result has the same meaning.
 func JSON(data []byte) []byte {
 	needed := func(r rune) bool { return r >= 0x7f && isActive(r) }
-	if !bytes.ContainsFunc(data, needed) {
+	// Most JSON is ASCII, and bytes are tested much faster than runes.
+	if at := slices.IndexFunc(data, func(b byte) bool { return b >= 0x7f }); at < 0 || !bytes.ContainsFunc(data[at:], needed) {
 		return data
 	}
 	var out []byte
