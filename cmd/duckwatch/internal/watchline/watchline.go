@@ -64,9 +64,12 @@ func Item(obj duck.Object) any {
 
 // Marshal returns value as one line of JSON, with its newline, that holds no
 // control character. Pass a duck through [Item] first.
-func Marshal(value any) ([]byte, error) {
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
+func Marshal(value any) ([]byte, error) { return MarshalIn(nil, value) }
+
+// MarshalIn is Marshal, but overwrites room with the line if it fits.
+func MarshalIn(room []byte, value any) ([]byte, error) {
+	line := bytes.NewBuffer(room[:0])
+	encoder := json.NewEncoder(line)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
 		return nil, fmt.Errorf("encode %T: %w", value, err)

@@ -88,7 +88,7 @@ func (c *Coverage) explain() []*Gap {
 	}
 	all := append(ofKinds, others...)
 	for _, g := range all {
-		g.JSON, _ = encode(g) // strings and a time cannot fail
+		g.JSON, _ = encode(nil, g) // strings and a time cannot fail
 	}
 	return all
 }

@@ -69,8 +69,15 @@ func newPacker(d *duck.Definition, kind *kinds.Kind) *packer {
 	return &packer{Object: blank, Kind: kind, duck: d}
 }
 
+// A scratch is room for the steps of packing an object that is not long.
+type scratch struct{ item, row, shortItem, shortRow [longestCompressed]byte }
+
+var scratches = sync.Pool{New: func() any { return &scratch{} }}
+
 func (k *packer) pack(obj duck.Object) *packed {
-	item, err := encode(watchline.Item(obj))
+	room := scratches.Get().(*scratch)
+	defer scratches.Put(room)
+	item, err := encode(room.item[:], watchline.Item(obj))
 	if err != nil {
 		return k.pack(duck.StandIn(k.duck, obj, duck.Problem{Expected: "values that JSON can hold", Found: "one that it cannot"}))
 	}
@@ -82,21 +89,21 @@ func (k *packer) pack(obj duck.Object) *packed {
 	if p.said == 0 {
 		j.Since = metav1.Time{} // the Record may add its own
 	}
-	row := k.openRow(obj, j)
+	row := k.openRow(room.row[:], obj, j)
 	var last []byte
 	if duck.IsStandIn(obj) {
-		last, _ = encode(duck.Metadata(obj)) // it was decoded from JSON
+		last, _ = encode(nil, duck.Metadata(obj)) // it was decoded from JSON
 	} else if p.isCompressed = len(item)+len(row) <= longestCompressed; p.isCompressed {
 		k.dictOnce.Do(func() { k.dict = s2.MakeDict(slices.Concat(item, row), nil) })
-		item, row = k.dict.Encode(nil, item), k.dict.Encode(nil, row)
+		item, row = k.dict.Encode(room.shortItem[:], item), k.dict.Encode(room.shortRow[:], row)
 	}
 	p.Data, p.rowAt, p.lastAt = slices.Concat(item, row, last), int32(len(item)), int32(len(item)+len(row))
 	return p
 }
 
 // encode returns JSON without a newline.
-func encode(value any) ([]byte, error) {
-	line, err := watchline.Marshal(value)
+func encode(room []byte, value any) ([]byte, error) {
+	line, err := watchline.MarshalIn(room, value)
 	return bytes.TrimSuffix(line, []byte("\n")), err
 }
 
@@ -117,7 +124,7 @@ type Row struct {
 }
 
 // openRow returns the Row as JSON, without its closing brace.
-func (k *packer) openRow(obj duck.Object, j duck.Judgement) []byte {
+func (k *packer) openRow(room []byte, obj duck.Object, j duck.Judgement) []byte {
 	row := Row{
 		UID: obj.GetUID(), Resource: k.Kind.String(), Kind: k.Kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName(),
 		Created: obj.GetCreationTimestamp(), Labels: obj.GetLabels(), Judgement: j, Cells: k.duck.Cells(obj),
@@ -125,7 +132,7 @@ func (k *packer) openRow(obj duck.Object, j duck.Judgement) []byte {
 	if status := duck.Failure(obj); status != nil {
 		row.Causes = status.Details.Causes
 	}
-	data, _ := encode(row) // strings and times cannot fail
+	data, _ := encode(room, row) // strings and times cannot fail
 	return bytes.TrimSuffix(data, []byte("}"))
 }
 
