@@ -53,7 +53,7 @@ func NewClientForConfigAndClient(config *rest.Config, httpClient *http.Client) (
 	config.GroupVersion = nil
 	var paced *http.Client
 	if httpClient == nil {
-		if httpClient, err = rest.HTTPClientFor(config); err == nil {
+		if httpClient, err = rest.HTTPClientFor(inflating(config)); err == nil {
 			paced, err = pacedClient(config)
 		}
 		if err != nil {
