@@ -1,9 +1,13 @@
 package serve
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/duckwatch/duckwatch/duck"
 )
 
 const (
@@ -18,13 +22,19 @@ func TestRowsAndFiltersHaveHealth(t *testing.T) {
 	put(t, widgets, `name: b`, erring)
 	put(t, widgets, `name: c`, ready)
 	put(t, widgets, `name: c, namespace: two`, pending)
+	started := time.Now()
 	r.start(t)
 
 	r.WantList(t, "/ducks/addressable?health=failed,degraded", "default/a", "default/b")
 	r.WantList(t, "/ducks/addressable?name=c,nothing", "default/c", "two/c")
 	r.WantList(t, "/ducks/addressable?name=c&health=healthy", "default/c")
 	r.Await(t, 200, "/ducks/addressable?as=rows&name=a", `"labels":{"team":"shop"}`, `"health":"failed","since":"2020-01-02T03:04:05Z"`)
-	r.Await(t, 200, "/ducks/addressable?as=rows&namespace=two", `"health":"unknown","since":"`)
+	// An object that does not say since when is dated by when it was first seen.
+	var undated struct{ Items []duck.Judgement }
+	must(t, json.Unmarshal([]byte(r.Want(t, 200, "/ducks/addressable?as=rows&namespace=two").Body), &undated))
+	if rows := undated.Items; len(rows) != 1 || rows[0].Health != "unknown" || rows[0].Since.Unix() < started.Unix() || rows[0].Since.After(time.Now()) {
+		t.Errorf("got %+v, want one that is unknown since %s or later", rows, started)
+	}
 
 	byHealth, byName := r.Watch(t, watchAll+"&health=failed"), r.Watch(t, watchAll+"&name=b")
 	put(t, widgets, `name: a`, ready)
