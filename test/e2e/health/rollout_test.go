@@ -3,8 +3,10 @@
 package health_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -96,6 +98,14 @@ func TestADaemonSetWaitsForItsNewPod(t *testing.T) {
 	const surge = "updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}" // the old pod stays ready
 	s.apply(workload("DaemonSet", "app:1", surge))
 	s.await(daemonSets, "web", "healthy")
+	// The controller counts a node's oldest pod, and goes by name if two are of one second.
+	second := time.Now().Unix()
+	fixture.Eventually(t, func() error {
+		if time.Now().Unix() == second {
+			return errors.New("a new pod would be as old as the first")
+		}
+		return nil
+	})
 	s.apply(workload("DaemonSet", cluster.ImageHeld, surge))
 	s.await(daemonSets, "web", "progressing Updating: 0 of 1")
 	fixture.Eventually(t, func() error {
