@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"time"
+	"weak"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,10 +47,12 @@ type crdFacts struct {
 // schemaFacts is all that is remembered of the schema of one version.
 type schemaFacts struct {
 	status fit
-	ducks  map[*duck.Definition]fit
+	ducks  map[duckKey]fit
 }
 
 func (f schemaFacts) isRead() bool { return f.ducks != nil }
+
+func (f schemaFacts) fitOf(d *duck.Definition) fit { return f.ducks[weak.Make(d)] }
 
 // A fit says whether a schema declares some fields, or else allows any there.
 type fit struct{ declared, open bool }
@@ -61,11 +64,11 @@ func fitOf(report duck.SchemaReport) fit {
 func factsOfSchema(s *apiextensionsv1.JSONSchemaProps) schemaFacts {
 	_, declared := s.Properties["status"]
 	open := s.XPreserveUnknownFields != nil && *s.XPreserveUnknownFields
-	return schemaFacts{status: fit{declared: declared, open: open}, ducks: map[*duck.Definition]fit{}}
+	return schemaFacts{status: fit{declared: declared, open: open}, ducks: map[duckKey]fit{}}
 }
 
 // readCRDs reads in full only those that have changed since known was made.
-func (f *Finder) readCRDs(ctx context.Context, known map[schema.GroupResource]crdFacts, cached func() ([]*metav1.PartialObjectMetadata, bool)) (map[schema.GroupResource]crdFacts, error) {
+func (f *Finder) readCRDs(ctx context.Context, ducks []*duck.Definition, known map[schema.GroupResource]crdFacts, cached func() ([]*metav1.PartialObjectMetadata, bool)) (map[schema.GroupResource]crdFacts, error) {
 	current := map[schema.GroupResource]crdFacts{}
 	var changed []string
 	compare := func(crd *metav1.PartialObjectMetadata) {
@@ -95,7 +98,7 @@ func (f *Finder) readCRDs(ctx context.Context, known map[schema.GroupResource]cr
 	}
 	for _, selector := range changed {
 		err := eachCRD(ctx, f, selector, wholePages, func(crd *apiextensionsv1.CustomResourceDefinition) {
-			current[schema.ParseGroupResource(crd.Name)] = f.factsOf(crd)
+			current[schema.ParseGroupResource(crd.Name)] = factsOf(crd, ducks)
 		})
 		if err != nil {
 			return nil, err
@@ -104,7 +107,7 @@ func (f *Finder) readCRDs(ctx context.Context, known map[schema.GroupResource]cr
 	return current, nil
 }
 
-func (f *Finder) factsOf(crd *apiextensionsv1.CustomResourceDefinition) crdFacts {
+func factsOf(crd *apiextensionsv1.CustomResourceDefinition, ducks []*duck.Definition) crdFacts {
 	facts := crdFacts{uid: crd.UID, generation: crd.Generation, labels: maps.Clone(crd.Labels), versions: map[string]schemaFacts{}}
 	for _, version := range crd.Spec.Versions {
 		s := &apiextensionsv1.JSONSchemaProps{XPreserveUnknownFields: new(true)}
@@ -113,9 +116,9 @@ func (f *Finder) factsOf(crd *apiextensionsv1.CustomResourceDefinition) crdFacts
 		}
 		facts.versions[version.Name] = factsOfSchema(s)
 	}
-	for _, d := range f.ducks {
+	for _, d := range ducks {
 		for _, report := range d.CheckCRD(crd) {
-			facts.versions[report.Version].ducks[d] = fitOf(report)
+			facts.versions[report.Version].ducks[weak.Make(d)] = fitOf(report)
 		}
 	}
 	return facts

@@ -2,9 +2,11 @@ package kinds
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"weak"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
@@ -47,9 +49,31 @@ func (g *Gap) Covers(kind Kind) bool {
 	return g.Group == kind.Resource.Group && !g.All || g.All && !isBuiltIn(kind.Resource.Group)
 }
 
-// KindsOf returns the listable kinds that implement d. Custom kinds are looked
-// for only if the Finder had been given d by then, and are otherwise a Gap.
-func (s *Survey) KindsOf(d *duck.Definition) Found {
+// For returns a survey, no older than s, whose schemas were compared with d. That
+// is s itself if its Finder had learned d by then. It fails only if ctx ends.
+func (s *Survey) For(ctx context.Context, d *duck.Definition) (*Survey, error) {
+	if s.answersFor(d) {
+		return s, nil
+	}
+	return s.finder.survey(ctx, s.begun, WatchOptions{Duck: d})
+}
+
+// answersFor is true of a failed survey, whose answer is that failure.
+func (s *Survey) answersFor(d *duck.Definition) bool {
+	return d == nil || s.err != nil || slices.Contains(s.ducks, weak.Make(d))
+}
+
+// KindsOf returns the listable kinds that implement d, in the survey that
+// [Survey.For] gives. If ctx ends before there is one, that is a Gap.
+func (s *Survey) KindsOf(ctx context.Context, d *duck.Definition) Found {
+	learned, err := s.For(ctx, d)
+	if err != nil {
+		return Found{Gaps: []error{&Gap{All: true, Err: err}}}
+	}
+	return learned.kindsOf(d)
+}
+
+func (s *Survey) kindsOf(d *duck.Definition) Found {
 	found := Found{Gaps: s.gaps(d)}
 	if len(d.Discovery.Labels) > 0 && s.mayNotReadCRDs() {
 		found.LabelsErr = s.crdErr
@@ -62,7 +86,7 @@ func (s *Survey) KindsOf(d *duck.Definition) Found {
 		if k.Via = s.evidence(d, k); k.Via != "" {
 			taken[k.Resource.GroupResource()] = true
 			found.Kinds = append(found.Kinds, k.Kind)
-		} else if k.preferred && s.usesSchemas(d) && s.schemaOf(k).ducks[d].open {
+		} else if k.preferred && s.usesSchemas(d) && s.schemaOf(k).fitOf(d).open {
 			found.Open = append(found.Open, k.Kind)
 		}
 	}
@@ -77,13 +101,13 @@ func (s *Survey) evidence(d *duck.Definition, k served) Evidence {
 	switch {
 	case slices.ContainsFunc(d.Discovery.Kinds, k.is):
 		return ByList
-	case d.Discovery.WithScale && k.ScaleSubresource && !s.schemaOf(k).ducks[d].declared:
+	case d.Discovery.WithScale && k.ScaleSubresource && !s.schemaOf(k).fitOf(d).declared:
 		return ByScale
 	case isCRD && slices.ContainsFunc(d.Discovery.Labels, func(l labels.Selector) bool { return l.Matches(crd.labels) }):
 		return ByLabel
 	case d.Discovery.WithStatus && (k.StatusSubresource || s.schemaOf(k).status != fit{}):
 		return ByStatus
-	case s.usesSchemas(d) && s.schemaOf(k).ducks[d].declared:
+	case s.usesSchemas(d) && s.schemaOf(k).fitOf(d).declared:
 		return BySchema
 	}
 	return ""
@@ -110,10 +134,8 @@ func (s *Survey) gaps(d *duck.Definition) []error {
 		return []error{s.err}
 	}
 	var gaps []error
-	switch byLabel := len(d.Discovery.Labels) > 0; {
-	case (byLabel || s.usesSchemas(d)) && !slices.Contains(s.ducks, d):
-		gaps = append(gaps, &Gap{All: true, Err: fmt.Errorf("the Finder was not given %s", d)})
-	case !byLabel || s.crdErr == nil:
+	switch {
+	case len(d.Discovery.Labels) == 0 || s.crdErr == nil:
 	case !s.mayNotReadCRDs():
 		gaps = append(gaps, &Gap{All: true, Err: s.crdErr})
 	case !s.usesSchemas(d):

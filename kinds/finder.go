@@ -2,10 +2,14 @@ package kinds
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
@@ -19,6 +23,10 @@ import (
 // A Finder surveys one server, at most once a second however many ask. It
 // remembers what it has learned about each schema, so surveys after the first
 // are cheap. It is safe for concurrent use, and has nothing to close.
+//
+// It learns a duck when it is first asked about it, by reading the schemas once
+// more, and forgets it when the program no longer holds that Definition. Until
+// it has learned one, it reads nothing but discovery.
 type Finder struct {
 	discover func(context.Context) reading
 	// These are nil for a Finder that has only a discovery client.
@@ -28,12 +36,17 @@ type Finder struct {
 	rest time.Duration // the least time from the start of one survey to the next
 	last atomic.Pointer[Survey]
 
-	turn  chan struct{} // held while surveying; guards ducks
-	ducks []*duck.Definition
+	turn chan struct{} // held while surveying
+
+	mu    sync.Mutex
+	asked []duckKey
 }
 
-// NewFinder returns a Finder whose surveys can answer for the given ducks.
-// With none, they only find kinds by name, which needs no more than discovery.
+// A duckKey stands for a duck without keeping it alive.
+type duckKey = weak.Pointer[duck.Definition]
+
+// NewFinder returns a Finder for the server of config. Naming ducks here only
+// saves work: the first survey learns them all from one reading of the schemas.
 func NewFinder(config *rest.Config, ducks ...*duck.Definition) (*Finder, error) {
 	client, err := watchproxy.NewClient(config)
 	if err != nil {
@@ -44,7 +57,10 @@ func NewFinder(config *rest.Config, ducks ...*duck.Definition) (*Finder, error) 
 		return nil, err
 	}
 	f := newFinder(server.discover)
-	f.server, f.client, f.ducks = server, client, slices.Clone(ducks)
+	f.server, f.client = server, client
+	for _, d := range ducks {
+		f.ask(d)
+	}
 	return f, nil
 }
 
@@ -93,7 +109,7 @@ func (f *Finder) Find(ctx context.Context, ref duck.KindRef, maxAge time.Duratio
 
 // WatchOptions tunes [Finder.Watch]. The zero value is ready.
 type WatchOptions struct {
-	// Duck, if set, is added to those that the Finder's surveys can answer for.
+	// Duck, if set, is learned before the first survey, as by [Survey.For].
 	Duck *duck.Definition
 	// Changed brings the next survey forward whenever it yields.
 	Changed <-chan struct{}
@@ -131,16 +147,12 @@ func (f *Finder) Watch(ctx context.Context, options WatchOptions, visit func(*Su
 
 // survey returns one that was begun after since. It fails only if ctx ends.
 func (f *Finder) survey(ctx context.Context, since time.Time, options WatchOptions) (*Survey, error) {
-	d := options.Duck
-	if f.client == nil {
-		d = nil
-	}
-	willDo := func(s *Survey) bool {
-		return !s.begun.Before(since) && (d == nil || s.err != nil || slices.Contains(s.ducks, d))
-	}
+	willDo := func(s *Survey) bool { return !s.begun.Before(since) && s.answersFor(options.Duck) }
 	if last := f.last.Load(); willDo(last) {
 		return last, nil
 	}
+	f.ask(options.Duck) // before the wait, so that those who wait together share a reading
+	defer runtime.KeepAlive(options.Duck)
 	ended := func() error { return fmt.Errorf("waiting for discovery: %w", context.Cause(ctx)) }
 	select {
 	case f.turn <- struct{}{}:
@@ -152,16 +164,17 @@ func (f *Finder) survey(ctx context.Context, since time.Time, options WatchOptio
 	if willDo(last) {
 		return last, nil
 	}
-	if d != nil && !slices.Contains(f.ducks, d) {
-		f.ducks = append(slices.Clip(f.ducks), d)
+	s := new(*last) // its discovery may do, if only the duck is new
+	if last.begun.Before(since) {
+		if !backoff.Sleep(ctx, time.Until(last.begun.Add(f.rest)), nil) {
+			return nil, ended()
+		}
+		begun := time.Now()
+		s = newSurvey(f.discover(ctx), last)
+		s.finder, s.begun = f, begun
 	}
-	if !backoff.Sleep(ctx, time.Until(last.begun.Add(f.rest)), nil) {
-		return nil, ended()
-	}
-	begun := time.Now()
-	s := newSurvey(f.discover(ctx), last)
-	if s.begun = begun; s.err == nil && len(f.ducks) > 0 {
-		f.readSchemas(ctx, s, last, options.CRDs)
+	if ducks := f.ducks(); s.err == nil && len(ducks) > 0 {
+		f.readSchemas(ctx, s, last, ducks, options.CRDs)
 	}
 	if ctx.Err() != nil {
 		return nil, ended()
@@ -170,18 +183,50 @@ func (f *Finder) survey(ctx context.Context, since time.Time, options WatchOptio
 	return s, nil
 }
 
-func (f *Finder) readSchemas(ctx context.Context, s, known *Survey, cached func() ([]*metav1.PartialObjectMetadata, bool)) {
-	if len(known.ducks) < len(f.ducks) {
-		known = &Survey{} // its facts say nothing of the new duck
+// ask has the surveys from now on answer for d, which may be nil.
+func (f *Finder) ask(d *duck.Definition) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if key := weak.Make(d); d != nil && !slices.Contains(f.asked, key) {
+		f.asked = append(f.asked, key)
 	}
-	s.ducks = f.ducks
-	if s.crds, s.crdErr = f.readCRDs(ctx, known.crds, cached); s.crdErr != nil {
+}
+
+// ducks returns those that were asked about and still exist, and forgets the others.
+func (f *Finder) ducks() (alive []*duck.Definition) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.asked = slices.DeleteFunc(f.asked, func(key duckKey) bool {
+		d := key.Value()
+		if d != nil {
+			alive = append(alive, d)
+		}
+		return d == nil
+	})
+	return alive
+}
+
+// readSchemas compares the schemas of s with ducks, reading those that known has not.
+func (f *Finder) readSchemas(ctx context.Context, s, known *Survey, ducks []*duck.Definition, cached func() ([]*metav1.PartialObjectMetadata, bool)) {
+	s.ducks = nil
+	for _, d := range ducks {
+		s.ducks = append(s.ducks, weak.Make(d))
+		if !slices.Contains(known.ducks, weak.Make(d)) {
+			known = &Survey{} // its facts say nothing of the new duck
+		}
+	}
+	if f.client == nil {
+		s.crdErr = errOnlyDiscovery
+	} else if s.crds, s.crdErr = f.readCRDs(ctx, ducks, known.crds, cached); s.crdErr != nil {
 		s.crds = known.crds
 	}
-	s.published = f.readPublished(ctx, s, known.published)
+	s.published = f.readPublished(ctx, s, ducks, known.published)
+	s.served = slices.Clone(s.served) // an earlier survey may share it
 	for i, k := range s.served {
 		if facts := s.schemaOf(k); facts.isRead() {
 			s.served[i].HasStatus = k.StatusSubresource || facts.status.declared
 		}
 	}
 }
+
+var errOnlyDiscovery = errors.New("a discovery client alone gives no CRDs and no schemas")

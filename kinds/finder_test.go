@@ -74,7 +74,7 @@ func TestAnUnansweredRequestIsAGapAndIsRetried(t *testing.T) {
 			for _, hangsOn := range []*string{nil, &path, nil} {
 				server.hangsOn.Store(hangsOn)
 				time.Sleep(30 * time.Second)
-				found := last.Load().KindsOf(apis.PodSpecableDuck)
+				found := last.Load().KindsOf(t.Context(), apis.PodSpecableDuck)
 				isGap := len(found.Gaps) > 0 && strings.Contains(found.Gaps[0].Error(), "no answer in 15s")
 				if len(found.Kinds) != 1 || isGap != (hangsOn != nil) || isGap != (len(found.Gaps) > 0) {
 					t.Errorf("%s hangs: %v; found %v with the gaps %v", path, hangsOn != nil, found.Kinds, found.Gaps)
@@ -156,13 +156,53 @@ func BenchmarkSurvey(b *testing.B) {
 func TestAKindThatItsDocumentLacksIsAGap(t *testing.T) {
 	server, finder := tinyFinder(t)
 	server.isTrailing = true
-	finder.ducks = []*duck.Definition{apis.HealthDuck}
 	s, err := finder.Survey(t.Context(), 0)
 	if err != nil {
 		t.Fatal(err)
 	}
 	kiln, _ := s.Find(duck.KindRef{Group: "g.example", Kind: "Kiln"})
-	if got := fmt.Sprint(s.KindsOf(apis.HealthDuck).Gaps); !kiln.HasStatus || !strings.Contains(got, "Kiln: the server publishes no schema") {
+	if got := fmt.Sprint(s.KindsOf(t.Context(), apis.HealthDuck).Gaps); !kiln.HasStatus || !strings.Contains(got, "Kiln: the server publishes no schema") {
 		t.Errorf("got %#v, and the gaps %s", kiln, got)
+	}
+}
+
+func TestAFinderLearnsADuckWhenAskedAndForgetsItWhenItIsGone(t *testing.T) {
+	server := &tinyServer{}
+	finder, err := NewFinder(&rest.Config{Transport: server, QPS: -1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	finder.rest = 0
+	requestsOf := func(f func()) int64 {
+		server.requests.Store(0)
+		f()
+		return server.requests.Load()
+	}
+	var s *Survey
+	survey := func() {
+		if s, err = finder.Survey(t.Context(), 0); err != nil {
+			t.Fatal(err)
+		}
+	}
+	forDiscovery := requestsOf(survey)
+
+	d, err := duck.Define(apis.PodSpecableDuck.Spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []int64{1, 0} { // the CRDs, and then nothing
+		var found Found
+		if n := requestsOf(func() { found = s.KindsOf(t.Context(), d) }); n != want || len(found.Kinds) != 1 || found.Gaps != nil {
+			t.Errorf("found %v in %d requests, want one kind and no gap in %d", found, n, want)
+		}
+	}
+	if n := requestsOf(survey); n != forDiscovery+1 {
+		t.Errorf("a survey with a duck made %d requests, want %d", n, forDiscovery+1)
+	}
+	gone := weak.Make(d)
+	d = nil
+	runtime.GC()
+	if n := requestsOf(survey); gone.Value() != nil || n != forDiscovery {
+		t.Errorf("the duck is still %v, and a survey made %d requests, want %d", gone.Value(), n, forDiscovery)
 	}
 }

@@ -7,8 +7,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
 // A Kind is one served version of a resource.
@@ -23,8 +25,8 @@ type Kind struct {
 	// ScaleSubresource says that its replicas can be read and set through /scale.
 	ScaleSubresource bool
 	// HasStatus is false only if its objects are known to need no status: it lacks
-	// that subresource, and is built in or has a schema that declares none. A
-	// Finder without ducks reads no schemas.
+	// that subresource, and is built in or has a schema that declares none.
+	// Schemas are read only for a duck: see [Survey.For].
 	HasStatus bool
 	// Via is how the kind is known to implement a duck.
 	Via Evidence
@@ -36,6 +38,29 @@ func (k Kind) String() string { return k.Resource.GroupResource().String() }
 // GroupKind returns the group and the Kind.
 func (k Kind) GroupKind() schema.GroupKind {
 	return schema.GroupKind{Group: k.Resource.Group, Kind: k.Kind}
+}
+
+// Source returns the means to read the kind as a duck, in a namespace or, with
+// "", in all. A cluster-scoped kind ignores the namespace. The duck is suited to
+// whether the kind has a status, and has its replicas from /scale if need be.
+func (k Kind) Source(client dynamic.Interface, shape duck.Shape, namespace string) *watchproxy.Source {
+	if !k.Namespaced {
+		namespace = metav1.NamespaceNone
+	}
+	return &watchproxy.Source{
+		Client: client, Resource: k.Resource, Namespace: namespace,
+		Shape: duck.ForKind(shape, k.HasStatus), Scale: k.NeedsScale(shape),
+	}
+}
+
+// Key returns k without what makes no difference to reading it as shape. Two
+// kinds are the same if their keys are equal: a cache of one serves the other.
+// With a nil shape, that is if they have the same objects.
+func (k Kind) Key(shape duck.Shape) Kind {
+	return Kind{
+		Resource: k.Resource, Kind: k.Kind, Namespaced: k.Namespaced, Watchable: k.Watchable,
+		HasStatus: duck.ForKind(shape, k.HasStatus) == shape, ScaleSubresource: k.NeedsScale(shape),
+	}
 }
 
 // NeedsScale reports whether the kind may keep its replicas elsewhere than the

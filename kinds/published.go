@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"weak"
 
 	"golang.org/x/sync/errgroup"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -16,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/openapi"
+
+	"github.com/duckwatch/duckwatch/duck"
 )
 
 // parallelDocuments bounds the OpenAPI documents that are read at once.
@@ -35,7 +38,7 @@ type publishedFacts struct {
 }
 
 // readPublished reads the schemas of the custom kinds that no CRD accounts for.
-func (f *Finder) readPublished(ctx context.Context, s *Survey, known map[schema.GroupVersion]publishedFacts) map[schema.GroupVersion]publishedFacts {
+func (f *Finder) readPublished(ctx context.Context, s *Survey, ducks []*duck.Definition, known map[schema.GroupVersion]publishedFacts) map[schema.GroupVersion]publishedFacts {
 	wanted := map[schema.GroupVersion][]string{}
 	for _, k := range s.served {
 		_, isCRD := s.crds[k.Resource.GroupResource()]
@@ -44,7 +47,7 @@ func (f *Finder) readPublished(ctx context.Context, s *Survey, known map[schema.
 		}
 	}
 	versions := slices.Collect(maps.Keys(wanted))
-	if len(versions) == 0 || !slices.ContainsFunc(f.ducks, s.usesSchemas) {
+	if len(versions) == 0 || !slices.ContainsFunc(ducks, s.usesSchemas) {
 		return nil
 	}
 	documents, err := f.documents(ctx)
@@ -55,7 +58,7 @@ func (f *Finder) readPublished(ctx context.Context, s *Survey, known map[schema.
 		group.Go(func() error {
 			results[i] = publishedFacts{err: err}
 			if err == nil {
-				results[i] = f.factsOfDocument(documents[documentPath(gv)], known[gv])
+				results[i] = factsOfDocument(documents[documentPath(gv)], ducks, known[gv])
 			}
 			return nil
 		})
@@ -74,7 +77,7 @@ func (f *Finder) readPublished(ctx context.Context, s *Survey, known map[schema.
 	return published
 }
 
-func (f *Finder) factsOfDocument(document openapi.GroupVersion, known publishedFacts) publishedFacts {
+func factsOfDocument(document openapi.GroupVersion, ducks []*duck.Definition, known publishedFacts) publishedFacts {
 	if document != nil && document.ServerRelativeURL() == known.url && strings.Contains(known.url, "hash=") {
 		return publishedFacts{url: known.url, kinds: known.kinds}
 	}
@@ -85,8 +88,8 @@ func (f *Finder) factsOfDocument(document openapi.GroupVersion, known publishedF
 	facts := publishedFacts{url: document.ServerRelativeURL(), kinds: map[string]schemaFacts{}}
 	for kind, s := range schemas {
 		facts.kinds[kind] = factsOfSchema(s)
-		for _, d := range f.ducks {
-			facts.kinds[kind].ducks[d] = fitOf(d.CheckSchema(s))
+		for _, d := range ducks {
+			facts.kinds[kind].ducks[weak.Make(d)] = fitOf(d.CheckSchema(s))
 		}
 	}
 	return facts
@@ -109,7 +112,7 @@ var errNotPublished = errors.New("the server publishes no schema for it")
 
 func (f *Finder) documents(ctx context.Context) (map[string]openapi.GroupVersion, error) {
 	if f.server == nil {
-		return nil, errors.New("the Finder has only a discovery client")
+		return nil, errOnlyDiscovery
 	}
 	client, err := f.server.client(ctx)
 	if err != nil {

@@ -24,13 +24,14 @@ var ErrNotServed = errors.New("the resource is not served")
 // A Survey is what a server offered at one moment. It never changes. Where
 // discovery failed, it has what was known before.
 type Survey struct {
+	finder *Finder
 	begun  time.Time
 	served []served // in the server's order of preference
 	// err is set if discovery failed as a whole, and failed has the versions that did.
 	err    error
 	failed map[schema.GroupVersion]error
 
-	ducks     []*duck.Definition // those that its schemas were compared with
+	ducks     []duckKey // those that its schemas were compared with
 	crds      map[schema.GroupResource]crdFacts
 	crdErr    error
 	published map[schema.GroupVersion]publishedFacts

@@ -120,7 +120,7 @@ func TestFindReportsAnAbsenceOnlyWhereDiscoveryAnswered(t *testing.T) {
 
 func TestAFailedSurveyKeepsTheTypeOfItsCause(t *testing.T) {
 	s := newSurvey(reading{err: apierrors.NewUnauthorized("expired")}, &Survey{})
-	if gaps := s.KindsOf(apis.ScalableDuck).Gaps; len(gaps) != 1 || !apierrors.IsUnauthorized(gaps[0]) {
+	if gaps := s.kindsOf(apis.ScalableDuck).Gaps; len(gaps) != 1 || !apierrors.IsUnauthorized(gaps[0]) {
 		t.Errorf("got the gaps %v", gaps)
 	}
 }
@@ -131,10 +131,9 @@ func TestABrokenGroupIsAGapOnlyWhereItMayHoldTheDuck(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.ducks = []*duck.Definition{apis.ScalableDuck}
 	for want, found := range map[string]Found{
-		"[deployments.apps] [cannot look for kinds in broken.example: it is down]": s.KindsOf(apis.ScalableDuck),
-		"[deployments.apps] []": s.KindsOf(listed[0]),
+		"[deployments.apps] [cannot look for kinds in broken.example: it is down]": s.kindsOf(apis.ScalableDuck),
+		"[deployments.apps] []": s.kindsOf(listed[0]),
 	} {
 		if got := fmt.Sprint(found.Kinds, found.Gaps); got != want {
 			t.Errorf("got %s, want %s", got, want)

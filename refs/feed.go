@@ -15,6 +15,7 @@ import (
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/internal/backoff"
+	"github.com/duckwatch/duckwatch/internal/idle"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
@@ -54,7 +55,7 @@ type feed struct {
 	isSame func(a, b duck.Object) bool
 	// Guarded by the tracker's lock.
 	interests interests
-	idle      *time.Timer
+	idle      idle.Timer
 
 	// doubt brings the next survey forward.
 	doubt chan struct{}
@@ -134,7 +135,7 @@ func (f *feed) adopt(ctx context.Context, survey *kinds.Survey) time.Duration {
 	case err != nil:
 		f.replace(feedState{err: err})
 		return 0
-	case now.kind.Resource != kind.Resource || now.kind.Namespaced != kind.Namespaced || now.kind.Watchable != kind.Watchable || now.kind.HasStatus != kind.HasStatus:
+	case now.kind.Key(f.key.shape) != kind.Key(f.key.shape):
 		f.connect(ctx, kind)
 	case now.suspect || now.phase == informerfactory.Missing:
 		f.update(func(now *feedState) { now.outdated = false })

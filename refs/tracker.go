@@ -3,7 +3,6 @@ package refs
 import (
 	"maps"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -97,16 +96,10 @@ func (r *Referrer) End() {
 
 // retire stops a feed unless it is used again soon. The caller holds the lock.
 func (t *Tracker) retire(f *feed) {
-	var timer *time.Timer
-	timer = time.AfterFunc(idleGrace, func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if f.idle == timer { // else it was used while this waited for the lock
-			delete(t.feeds, f.key)
-			f.stop()
-		}
+	f.idle.Start(&t.mu, idleGrace, func() {
+		delete(t.feeds, f.key)
+		f.stop()
 	})
-	f.idle = timer
 }
 
 // Forget releases all that an object refers to. It is for frameworks that do
@@ -129,10 +122,7 @@ func (r *Referrer) track(key feedKey, to target) (*feed, error) {
 		}
 		t.feeds[key] = h.feed
 	}
-	if h.feed.idle != nil {
-		h.feed.idle.Stop()
-		h.feed.idle = nil
-	}
+	h.feed.idle.Stop()
 	if t.holds[r.key] == nil {
 		t.holds[r.key] = map[hold]uint64{}
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/kinds"
-	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
 // catchUpTime is how long after a write a read waits for the cache to show it.
@@ -119,8 +118,9 @@ func (v *view) readLive(ctx context.Context, to target) (found []duck.Object, ma
 	if v.kind.Namespaced && to.namespace == metav1.NamespaceAll && len(v.scope.Namespaces) > 0 {
 		namespaces = slices.Compact(slices.Sorted(slices.Values(v.scope.Namespaces)))
 	}
-	source := watchproxy.Source{Client: v.resolver.factory.Client(), Resource: v.kind.Resource, Shape: duck.ForKind(v.shape, v.kind.HasStatus), FailFast: true}
-	for _, source.Namespace = range namespaces {
+	for _, namespace := range namespaces {
+		source := v.kind.Source(v.resolver.factory.Client(), v.shape, namespace)
+		source.FailFast = true
 		list, err := source.List(ctx, v.selecting(to))
 		if apierrors.IsNotFound(err) || (err == nil && slices.ContainsFunc(list.Items, v.isOfOtherScope)) {
 			err = errKindChanged // a 404 here says nothing of the object

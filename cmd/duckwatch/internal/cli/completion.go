@@ -10,13 +10,11 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/printable"
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/kinds"
-	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
 // completionTimeout bounds the wait at a Tab key. A completion that fails offers nothing.
@@ -47,7 +45,7 @@ func (a *app) completeConnectionFlags(root *cobra.Command) {
 		if a.connect(&s, true) != nil {
 			return offer(nil, partial)
 		}
-		return offer(s.names(cmd.Context(), corev1.SchemeGroupVersion.WithResource("namespaces"), ""), partial)
+		return offer(s.names(cmd.Context(), kinds.Kind{Resource: corev1.SchemeGroupVersion.WithResource("namespaces")}), partial)
 	})
 }
 
@@ -71,10 +69,10 @@ func (a *app) completeTargets(cmd *cobra.Command, args []string, partial string)
 	var candidates []string
 	if resource, _, hasName := strings.Cut(partial, "/"); !hasName {
 		if s := a.selectToComplete(cmd.Context(), args[0]); s != nil {
-			candidates = mapped(s.survey.KindsOf(s.duck).Kinds, kinds.Kind.String)
+			candidates = mapped(s.survey.KindsOf(cmd.Context(), s.duck).Kinds, kinds.Kind.String)
 		}
 	} else if s := a.selectToComplete(cmd.Context(), args[0], resource); s != nil && len(s.named) == 1 {
-		names := s.names(cmd.Context(), s.named[0].Resource, s.namespaceOf(s.named[0].Kind))
+		names := s.names(cmd.Context(), s.named[0].Kind)
 		candidates = mapped(names, func(name string) string { return resource + "/" + name })
 	}
 	return offer(candidates, partial)
@@ -91,10 +89,10 @@ func (a *app) selectToComplete(ctx context.Context, duckName string, resources .
 	return s
 }
 
-func (s *selection) names(ctx context.Context, resource schema.GroupVersionResource, namespace string) []string {
+func (s *selection) names(ctx context.Context, kind kinds.Kind) []string {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	source := &watchproxy.Source{Client: s.client, Resource: resource, Namespace: namespace, Shape: duck.ShapeOf(&metav1.PartialObjectMetadata{})}
+	source := kind.Source(s.client, duck.ShapeOf(&metav1.PartialObjectMetadata{}), s.namespace)
 	objects, _ := listPages(ctx, source, metav1.ListOptions{Limit: pageSize})
 	return mapped(objects, duck.Object.GetName)
 }

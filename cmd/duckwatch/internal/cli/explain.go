@@ -138,7 +138,7 @@ func (a *app) explainLive(ctx context.Context, o *explainOptions, args []string)
 	}
 	return func(yield func(explanation) bool) {
 		for _, target := range s.named {
-			source := watchproxy.Source{Client: s.client, Resource: target.Resource, Namespace: s.namespaceOf(target.Kind)}
+			source := target.Source(s.client, s.duck, s.namespace)
 			obj, err := getFor(ctx, s.duck, source, target.Name)
 			switch {
 			case ctx.Err() != nil:
@@ -153,7 +153,7 @@ func (a *app) explainLive(ctx context.Context, o *explainOptions, args []string)
 }
 
 // getFor reads a whole object, unless d wants only the metadata of its kind, as health does of a Secret.
-func getFor(ctx context.Context, d *duck.Definition, source watchproxy.Source, name string) (*unstructured.Unstructured, error) {
+func getFor(ctx context.Context, d *duck.Definition, source *watchproxy.Source, name string) (*unstructured.Unstructured, error) {
 	source.Shape, _ = duck.Derivation(d, duck.KindRef{Group: source.Resource.Group, Resource: source.Resource.Resource})
 	if _, ok := source.Shape.New().(*metav1.PartialObjectMetadata); !ok {
 		return source.Client.Resource(source.Resource).Namespace(source.Namespace).Get(ctx, name, metav1.GetOptions{})

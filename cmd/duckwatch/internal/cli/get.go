@@ -97,7 +97,7 @@ func (a *app) selectToGet(ctx context.Context, o *getOptions, args []string) ([]
 		if err != nil {
 			return nil, err
 		}
-		a.noteOverlooked(s, false)
+		a.noteOverlooked(ctx, s, false)
 		return []*selection{s}, nil
 	}
 	if err := o.output.validate(); err != nil {
@@ -210,7 +210,7 @@ func (a *app) readAll(ctx context.Context, selections []*selection) (_ []item, a
 	var readings []*reading
 	for _, s := range selections {
 		s.mergeNames()
-		picked := s.pick(s.survey)
+		picked := s.pick(ctx, s.survey)
 		for _, gap := range picked.Gaps {
 			a.fail(gap)
 		}
@@ -245,8 +245,7 @@ func (a *app) readAll(ctx context.Context, selections []*selection) (_ []item, a
 
 // read gets or lists, and so needs no right to watch.
 func (s *selection) read(ctx context.Context, target follow.Target) ([]duck.Object, error) {
-	source := &watchproxy.Source{Client: s.client, Resource: target.Resource, Namespace: s.namespaceOf(target.Kind), Shape: duck.ForKind(s.duck, target.HasStatus)}
-	source.Scale = target.NeedsScale(s.duck)
+	source := target.Source(s.client, s.duck, s.namespace)
 	opts := metav1.ListOptions{LabelSelector: s.labels.String(), FieldSelector: s.fields.String(), Limit: pageSize}
 	if target.Name != "" {
 		if s.labels.Empty() && s.fields.Empty() && (s.namespace != "" || !target.Namespaced) {
