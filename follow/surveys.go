@@ -48,7 +48,7 @@ func (f *Flock[T]) followKinds(ctx context.Context, finder *kinds.Finder) {
 	options, pick := kinds.WatchOptions{Changed: changed}, f.pick
 	if pick == nil {
 		options.Duck = f.duck
-		pick = func(s *kinds.Survey) Selection { return SelectionOf(s.KindsOf(f.duck)) }
+		pick = func(s *kinds.Survey) Selection { return SelectionOf(s.KindsOf(ctx, f.duck)) }
 	}
 	// Flocks of one Factory share this. Without it the timed surveys still go on,
 	// so its trouble needs no report.

@@ -127,7 +127,7 @@ func (c *cluster) around(ctx context.Context, namespace string) *index {
 			}
 		}
 	}
-	for _, gap := range c.survey.KindsOf(c.duck()).Gaps {
+	for _, gap := range c.survey.KindsOf(ctx, c.duck()).Gaps {
 		x.unreadable = append(x.unreadable, Unreadable{Cause: gap.Error()})
 	}
 	if ctx.Err() == nil {

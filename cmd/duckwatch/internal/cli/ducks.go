@@ -91,8 +91,8 @@ func (a *app) listKinds(ctx context.Context, o *outputFlags, args []string) erro
 	if err != nil {
 		return err
 	}
-	a.noteOverlooked(s, true)
-	found := s.survey.KindsOf(s.duck)
+	a.noteOverlooked(ctx, s, true)
+	found := s.survey.KindsOf(ctx, s.duck)
 	for _, gap := range found.Gaps {
 		a.fail(gap)
 	}

@@ -247,7 +247,7 @@ func (g *gate) confirmed(ctx context.Context) standing {
 	g.mu.Unlock()
 	s := g.standing()
 	if err == nil {
-		picked := p.pick(survey)
+		picked := p.pick(ctx, survey)
 		if len(picked.Gaps) == 0 && !slices.ContainsFunc(picked.Targets, func(t follow.Target) bool { return !followed[t.String()] }) {
 			return s
 		}

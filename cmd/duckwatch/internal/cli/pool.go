@@ -34,7 +34,7 @@ func (s *selection) pool(ctx context.Context) pool {
 	if len(s.sought) < poolSize || len(s.named) > 0 {
 		return p
 	}
-	targets := s.pick(s.survey).Targets
+	targets := s.pick(ctx, s.survey).Targets
 	for _, target := range targets {
 		resource := target.Resource.GroupResource()
 		if p[resource] == nil {

@@ -199,9 +199,9 @@ func (s *selection) mergeNames() {
 
 // pick returns the targets as of a survey. A named kind stays among them while
 // its CRD is away, and moves to another version if its own is withdrawn.
-func (s *selection) pick(survey *kinds.Survey) follow.Selection {
+func (s *selection) pick(ctx context.Context, survey *kinds.Survey) follow.Selection {
 	if s.discovers {
-		picked := follow.SelectionOf(survey.KindsOf(s.duck))
+		picked := follow.SelectionOf(survey.KindsOf(ctx, s.duck))
 		picked.Targets = slices.DeleteFunc(picked.Targets, func(t follow.Target) bool { return s.onlyNamespace && !t.Namespaced })
 		return picked
 	}
@@ -233,7 +233,7 @@ type event = follow.Event[duck.Object]
 func (s *selection) follow(ctx context.Context, factory *informerfactory.Factory, d *duck.Definition, handler func(event)) (_ *follow.Subscription, stop func()) {
 	scope := informerfactory.Scope{Namespaces: []string{s.namespace}, Labels: s.labels, Fields: s.fields}
 	p := s.pool(ctx)
-	pick := func(survey *kinds.Survey) follow.Selection { return p.merge(s.pick(survey)) }
+	pick := func(survey *kinds.Survey) follow.Selection { return p.merge(s.pick(ctx, survey)) }
 	// These fail only for another type of duck, and once the flock has stopped.
 	flock, _ := follow.Start[duck.Object](ctx, factory, s.finder, d, scope, follow.Select(pick), follow.NoWait())
 	subscription, _ := flock.SubscribeWithSync(p.split(handler))
@@ -262,11 +262,11 @@ func (s *selection) where() string {
 
 // noteOverlooked says which kinds may implement the duck although nothing shows
 // it. Unless always is set, it speaks only if that is likely to matter.
-func (a *app) noteOverlooked(s *selection, always bool) {
+func (a *app) noteOverlooked(ctx context.Context, s *selection, always bool) {
 	if !s.discovers {
 		return
 	}
-	found := s.survey.KindsOf(s.duck)
+	found := s.survey.KindsOf(ctx, s.duck)
 	if err := found.LabelsErr; err != nil && (always || len(found.Open) > 0 || !apierrors.IsForbidden(err)) {
 		a.notef("note: CRD labels were not read, so custom kinds were matched by their published schemas: %v", err)
 	}

@@ -146,7 +146,7 @@ func (a *app) selectToAwait(ctx context.Context, d *duck.Definition, g goal, fil
 			errs = append(errs, u)
 		}
 	}
-	a.noteOverlooked(s, false)
+	a.noteOverlooked(ctx, s, false)
 	return []*selection{s}, errors.Join(errs...)
 }
 

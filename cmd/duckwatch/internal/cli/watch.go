@@ -61,7 +61,7 @@ duckwatch watch conditions -l app=shop -o json | jq -c '[.type, .object.metadata
 }
 
 func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
-	a.noteOverlooked(s, false)
+	a.noteOverlooked(ctx, s, false)
 	s.mergeNames()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

@@ -130,7 +130,7 @@ func (p *Pool) follow(ctx context.Context, r *run) {
 	defer log.Info("Stopped following a duck")
 	pick := func(survey *kinds.Survey) follow.Selection {
 		f.setSurvey(survey)
-		return scope.narrow(survey.KindsOf(f.duck))
+		return scope.narrow(survey.KindsOf(ctx, f.duck))
 	}
 	// These fail only for another type of duck, and once the flock has stopped.
 	flock, _ := follow.Start[duck.Object](ctx, p.options.Factory, p.options.Finder, f.duck,
@@ -180,7 +180,7 @@ func (p *Pool) Preview(ctx context.Context, ducks ...*duck.Definition) []Summary
 			found, err := survey()
 			summary = Summary{Coverage: newCoverage(follow.Coverage{Gaps: []error{err}}, p.options.Discreet)}
 			if err == nil {
-				summary = p.idle(d, found)
+				summary = p.idle(ctx, d, found)
 			}
 		}
 		summaries[i] = summary
@@ -188,8 +188,8 @@ func (p *Pool) Preview(ctx context.Context, ducks ...*duck.Definition) []Summary
 	return summaries
 }
 
-func (p *Pool) idle(d *duck.Definition, survey *kinds.Survey) Summary {
-	selection := p.options.Scope.narrow(survey.KindsOf(d))
+func (p *Pool) idle(ctx context.Context, d *duck.Definition, survey *kinds.Survey) Summary {
+	selection := p.options.Scope.narrow(survey.KindsOf(ctx, d))
 	coverage := follow.Coverage{Gaps: selection.Gaps}
 	for _, target := range selection.Targets {
 		coverage.Kinds = append(coverage.Kinds, follow.KindSync{Target: target, Sync: informerfactory.Sync{Phase: Idle}})
