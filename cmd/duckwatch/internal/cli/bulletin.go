@@ -5,10 +5,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/printable"
 	"github.com/duckwatch/duckwatch/follow"
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/internal/cause"
+	"github.com/duckwatch/duckwatch/internal/printable"
 )
 
 // A bulletin is the news of one kind or gap, or of several that fare alike.

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/printable"
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/printable"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 

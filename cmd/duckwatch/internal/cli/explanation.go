@@ -10,11 +10,11 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/printable"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/internal/manifest"
 	"github.com/duckwatch/duckwatch/internal/plan"
+	"github.com/duckwatch/duckwatch/internal/printable"
 )
 
 const (

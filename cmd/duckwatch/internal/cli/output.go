@@ -15,9 +15,9 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/yaml"
 
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/printable"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/printable"
 )
 
 // The values of -o, apart from templates.

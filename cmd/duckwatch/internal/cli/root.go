@@ -17,7 +17,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/klog/v2"
 
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/printable"
+	"github.com/duckwatch/duckwatch/internal/printable"
 	"github.com/duckwatch/duckwatch/internal/version"
 )
 

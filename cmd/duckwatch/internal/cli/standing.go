@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/printable"
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/printable"
 )
 
 // An outcome says what an entry means for a wait.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/printable"
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/printable"
 )
 
 // A palette colours the words of a verdict. The zero value leaves them plain.

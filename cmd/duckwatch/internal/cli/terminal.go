@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/printable"
+	"github.com/duckwatch/duckwatch/internal/printable"
 )
 
 const eraseLine = "\r\x1b[K"
