@@ -3,9 +3,9 @@
 //
 // With [Options.Controllers], rollouts really run. Without, nothing else of a
 // cluster does: Pods can be created and stay Pending, Deployments make no Pods,
-// and owner references collect no garbage. Either way a deleted namespace stays
-// Terminating, and aggregated ClusterRoles such as view, edit and admin have no
-// rules: grant rules directly.
+// and owner references collect no garbage. A deleted namespace stays Terminating
+// unless [Options.Scheduler] is set. Aggregated ClusterRoles such as view, edit
+// and admin have no rules: grant rules directly.
 package cluster
 
 import (
@@ -36,6 +36,10 @@ type Options struct {
 	// No container runs there: a Pod's status follows from the names of its
 	// images. See [ImageMissing].
 	Controllers bool
+	// Scheduler adds to Controllers kube-scheduler, the controllers of volumes,
+	// endpoints and namespaces, and the default class [StorageClass]. A Pod then
+	// waits for its claims and for room on the Node, whatever its images are.
+	Scheduler bool
 }
 
 // Server is a running kube-apiserver. It is killed if this process dies.
@@ -48,11 +52,12 @@ type Server struct {
 	etcd        *etcd.Server
 	client      *kubernetes.Clientset
 
-	mu      sync.Mutex // Orders Stop and Restart.
-	process *process
-	manager *process
-	kubelet *kubelet
-	stopped bool
+	mu        sync.Mutex // Orders Stop and Restart.
+	process   *process
+	manager   *process
+	scheduler *process
+	kubelet   *kubelet
+	stopped   bool
 }
 
 // New starts a Server that stops when the test ends. Starting takes seconds,
@@ -73,7 +78,7 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 		return nil, errors.Join(fmt.Errorf("start kube-apiserver: %w", err), s.Stop())
 	}
 	if opts.Controllers {
-		if err := s.startControllers(ctx); err != nil {
+		if err := s.startControllers(ctx, opts.Scheduler); err != nil {
 			return nil, errors.Join(fmt.Errorf("start the controllers: %w", err), s.Stop())
 		}
 	}
@@ -197,6 +202,7 @@ func (s *Server) Stop() error {
 	defer s.mu.Unlock()
 	s.stopped = true
 	s.kubelet.stop()
+	s.scheduler.kill()
 	s.manager.kill()
 	s.process.kill()
 	err := os.RemoveAll(s.dir)

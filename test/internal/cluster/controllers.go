@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,7 +19,9 @@ var controllers = []string{
 	"job", "cronjob", "ttl-after-finished", "disruption", "garbagecollector",
 }
 
-func (s *Server) startControllers(ctx context.Context) error {
+var schedulingControllers = []string{"persistentvolume-binder", "pvc-protection", "pv-protection", "endpoint", "endpointslice", "namespace"}
+
+func (s *Server) startControllers(ctx context.Context, withScheduler bool) error {
 	binary, err := find("kube-controller-manager")
 	if err != nil {
 		return err
@@ -26,17 +29,18 @@ func (s *Server) startControllers(ctx context.Context) error {
 	if err = s.WriteKubeconfig(s.path("kubeconfig")); err != nil {
 		return err
 	}
-	if s.kubelet, err = startKubelet(ctx, s.client); err != nil {
+	if s.kubelet, err = startKubelet(ctx, s.client, !withScheduler); err != nil {
 		return err
 	}
-	s.manager, err = startProcess(binary, []string{
-		"--kubeconfig=" + s.path("kubeconfig"),
-		"--controllers=" + strings.Join(controllers, ","),
-		"--secure-port=0",
-		"--leader-elect=false",
-		"--kube-api-qps=1000",
-		"--kube-api-burst=1000",
-	}, s.path("kube-controller-manager.log"))
+	flags := []string{"--kubeconfig=" + s.path("kubeconfig"), "--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=1000"}
+	names := controllers
+	if withScheduler {
+		names = slices.Concat(controllers, schedulingControllers)
+		if err = s.startScheduler(ctx, flags); err != nil {
+			return err
+		}
+	}
+	s.manager, err = startProcess(binary, append(flags, "--controllers="+strings.Join(names, ",")), s.path("kube-controller-manager.log"))
 	if err != nil {
 		return err
 	}

@@ -4,11 +4,14 @@ import (
 	"context"
 	"sync"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -28,32 +31,43 @@ func (s *Server) Release(t testing.TB, namespace, pod string) {
 	must(t, err)
 }
 
-// A kubelet stands in for the scheduler and the kubelet: it binds each Pod to
-// the Node, writes its status, and completes its deletion.
+// A kubelet stands in for the Node: it writes each Pod's status, completes its
+// deletion, and provisions volumes.
 type kubelet struct {
-	client  kubernetes.Interface
-	cancel  context.CancelFunc
-	running sync.WaitGroup
+	client kubernetes.Interface
+	// schedules has it bind Pods too, for want of a scheduler.
+	schedules bool
+	cancel    context.CancelFunc
+	running   sync.WaitGroup
 }
 
-func startKubelet(ctx context.Context, client kubernetes.Interface) (*kubelet, error) {
+func startKubelet(ctx context.Context, client kubernetes.Interface, schedules bool) (*kubelet, error) {
 	if err := createNode(ctx, client); err != nil {
 		return nil, err
 	}
-	k := &kubelet{client: client}
+	k := &kubelet{client: client, schedules: schedules}
 	ctx, k.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]())
+	reconcile(ctx, k, "pods", &corev1.Pod{}, k.advance)
+	if !schedules {
+		reconcile(ctx, k, "persistentvolumeclaims", &corev1.PersistentVolumeClaim{}, k.provision)
+	}
+	return k, nil
+}
+
+// reconcile gives step a copy of each object of a core resource that changes, and again if it fails.
+func reconcile[T runtime.Object](ctx context.Context, k *kubelet, plural string, example T, step func(context.Context, T) error) {
+	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](5*time.Millisecond, time.Second))
 	context.AfterFunc(ctx, queue.ShutDown)
-	enqueue := func(obj any) { queue.Add(cache.MetaObjectToName(obj.(*corev1.Pod)).String()) }
-	pods, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, fields.Everything()),
-		ObjectType:    &corev1.Pod{},
+	enqueue := func(obj any) { queue.Add(cache.MetaObjectToName(obj.(metav1.Object)).String()) }
+	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(k.client.CoreV1().RESTClient(), plural, metav1.NamespaceAll, fields.Everything()),
+		ObjectType:    example,
 		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, obj any) { enqueue(obj) }},
 	})
 	k.running.Go(func() { informer.RunWithContext(ctx) })
 	k.running.Go(func() {
 		for key, stopped := queue.Get(); !stopped; key, stopped = queue.Get() {
-			if pod, exists, _ := pods.GetByKey(key); exists && k.advance(ctx, pod.(*corev1.Pod).DeepCopy()) != nil {
+			if obj, exists, _ := store.GetByKey(key); exists && step(ctx, obj.(T).DeepCopyObject().(T)) != nil {
 				queue.AddRateLimited(key)
 			} else {
 				queue.Forget(key)
@@ -61,13 +75,13 @@ func startKubelet(ctx context.Context, client kubernetes.Interface) (*kubelet, e
 			queue.Done(key)
 		}
 	})
-	return k, nil
 }
 
 func createNode(ctx context.Context, client kubernetes.Interface) error {
+	room := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("64"), corev1.ResourceMemory: resource.MustParse("256Gi"), corev1.ResourcePods: resource.MustParse("1000")}
 	node, err := client.CoreV1().Nodes().Create(ctx, &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: NodeName},
-		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{
+		Status: corev1.NodeStatus{Capacity: room, Conditions: []corev1.NodeCondition{
 			{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastTransitionTime: metav1.Now()},
 		}},
 	}, metav1.CreateOptions{})
@@ -81,6 +95,9 @@ func createNode(ctx context.Context, client kubernetes.Interface) error {
 // advance takes one step with a Pod. The event for that step brings the next.
 func (k *kubelet) advance(ctx context.Context, pod *corev1.Pod) (err error) {
 	pods := k.client.CoreV1().Pods(pod.Namespace)
+	if pod.Spec.NodeName == "" && !k.schedules {
+		return nil
+	}
 	if pod.Spec.NodeName == "" && isSchedulable(pod) {
 		target := corev1.ObjectReference{Kind: "Node", Name: NodeName}
 		return pods.Bind(ctx, &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID}, Target: target}, metav1.CreateOptions{})

@@ -17,8 +17,11 @@ const (
 	ImageCrashing      = "crashing"      // it exits with status 1: CrashLoopBackOff, or a failed Pod if that never restarts
 	ImageUnready       = "unready"       // it runs for ever and is never ready
 	ImageHeld          = "held"          // it stays in ContainerCreating until [Server.Release]
-	ImageUnschedulable = "unschedulable" // its Pod is never bound
+	ImageUnschedulable = "unschedulable" // its Pod is never bound, unless by [Options.Scheduler]
 )
+
+// podIP is that of every Pod. Without one, a Pod is no endpoint.
+const podIP = "192.0.2.1"
 
 func imageName(c corev1.Container) string {
 	name, _, _ := strings.Cut(c.Image, ":")
@@ -41,6 +44,7 @@ func nextStatus(pod *corev1.Pod) corev1.PodStatus {
 		return status
 	}
 	status.StartTime, status.ContainerStatuses = &pod.CreationTimestamp, nil
+	status.PodIP, status.PodIPs = podIP, []corev1.PodIP{{IP: podIP}}
 	var unready []string
 	var unstarted, exited, failed int
 	for _, container := range pod.Spec.Containers {
