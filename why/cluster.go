@@ -113,10 +113,10 @@ func (c *cluster) around(ctx context.Context, namespace string) *index {
 	for i, kind := range all {
 		switch {
 		case errs[i] != nil:
-			at, known := byCause[cause.Gist(errs[i])]
+			at, known := byCause[string(cause.Of(errs[i]))]
 			if !known {
 				at = len(x.unreadable)
-				byCause[cause.Gist(errs[i])], x.unreadable = at, append(x.unreadable, Unreadable{Cause: errs[i].Error()})
+				byCause[string(cause.Of(errs[i]))], x.unreadable = at, append(x.unreadable, Unreadable{Cause: errs[i].Error()})
 			}
 			x.unreadable[at].Resources = append(x.unreadable[at].Resources, kind.String())
 		case isEvent(kind.GroupKind()):

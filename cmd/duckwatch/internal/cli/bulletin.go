@@ -41,13 +41,13 @@ func bulletinOf(k follow.KindSync) bulletin {
 		}
 	default:
 	}
-	b.text, b.gist = printable.Line(k.Err.Error()), b.gist+cause.Gist(k.Err)
+	b.text, b.gist = printable.Line(k.Err.Error()), b.gist+string(cause.Of(k.Err))
 	return b
 }
 
 func bulletinOfGap(gap error) bulletin {
 	text := printable.Line(gap.Error())
-	return bulletin{subject: text, level: "warning", text: text, gist: "gap" + cause.Gist(gap)}
+	return bulletin{subject: text, level: "warning", text: text, gist: "gap" + string(cause.Of(gap))}
 }
 
 // sumUp leaves one bulletin for each gist, in the order of their first.
