@@ -122,6 +122,17 @@ func isEmpty(value any) bool {
 	}
 }
 
+// hasNoValue is true of null, and of objects with nothing else in them.
+func hasNoValue(value any) bool {
+	object, isObject := value.(map[string]any)
+	for _, member := range object {
+		if !hasNoValue(member) {
+			return false
+		}
+	}
+	return isObject || value == nil
+}
+
 // asObject and asList give nil for any other JSON value.
 func asObject(value any) map[string]any {
 	object, _ := value.(map[string]any)

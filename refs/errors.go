@@ -2,6 +2,7 @@ package refs
 
 import (
 	"errors"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -39,12 +40,18 @@ var (
 	// If the kind's schema lacks the field, nothing was written. If the server or a
 	// webhook undid it, the rest was, and the object is returned beside the error.
 	ErrIgnored = errors.New("the server ignores the change")
+
+	// ErrOutcomeUnknown means that a write has failed in a way that leaves open
+	// whether it was stored, such as a 503 or a lost connection. Look at the object
+	// before you make a change again that must not be made twice.
+	ErrOutcomeUnknown = errors.New("the write may or may not have been stored")
 )
 
 // Reason names the cause of an error from a read or a write in one word, for a
 // condition or an event. It is one of InvalidReference, CrossNamespace,
 // KindNotAllowed, OutOfScope, KindNotServed, NotSynced, NoAddress, NotFound,
-// Malformed, Conflict, Refused, Ignored, Forbidden and Unavailable, or empty for nil.
+// Malformed, Conflict, Refused, Ignored, OutcomeUnknown, Forbidden and
+// Unavailable, or empty for nil.
 func Reason(err error) string {
 	switch {
 	case err == nil:
@@ -55,6 +62,8 @@ func Reason(err error) string {
 		return "CrossNamespace"
 	case errors.Is(err, ErrKindNotAllowed):
 		return "KindNotAllowed"
+	case errors.Is(err, ErrOutcomeUnknown):
+		return "OutcomeUnknown"
 	case errors.Is(err, ErrIgnored):
 		return "Ignored"
 	case errors.Is(err, ErrRefused):
@@ -80,3 +89,22 @@ func Reason(err error) string {
 	}
 	return "Unavailable"
 }
+
+// provenAbsence returns err, as a NotFound only if it shows that an object or its
+// whole kind does not exist. Callers tear things down on that. A cache that is
+// behind shows nothing, nor does the 404 of a gateway or of a withdrawn version.
+func provenAbsence(err error) error {
+	if !apierrors.IsNotFound(err) || errors.Is(err, informerfactory.ErrNotServed) {
+		return err
+	}
+	if errors.Is(err, informerfactory.ErrStale) {
+		return &reworded{err.Error(), []error{informerfactory.ErrStale}}
+	}
+	answer, ok := errors.AsType[*apierrors.StatusError](err)
+	if ok && (answer.ErrStatus.Details == nil || answer.ErrStatus.Details.Name == "" || apierrors.IsUnexpectedServerError(err)) {
+		return fmt.Errorf("%s: %w", err.Error(), errKindChanged)
+	}
+	return err
+}
+
+var errKindChanged = errors.New("its CRD may have been changed or removed")

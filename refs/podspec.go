@@ -13,6 +13,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/kinds"
 )
 
 // A templatePlace is the path of what has a pod's metadata and spec.
@@ -91,7 +92,7 @@ func (f podFinder) Derive(read duck.Object, unread []duck.Problem) duck.Object {
 
 func findTemplate(obj *unstructured.Unstructured) (templatePlace, bool) {
 	for _, place := range templatePlaces {
-		if containers := valueAt(obj.Object, slices.Concat(place, []string{"spec", "containers"})...); !isEmpty(containers) {
+		if containers := place.podSpecIn(obj.Object)["containers"]; !isEmpty(containers) {
 			return place, true
 		}
 	}
@@ -146,6 +147,40 @@ func carry(out, from, to map[string]any) {
 			carry(inner, asObject(from[name]), asObject(value))
 		default:
 			out[name] = value
+		}
+	}
+}
+
+// A server keeps a pod's serviceAccountName under an older name too, and fills in
+// either from the other.
+const accountName, accountAlias = "serviceAccountName", "serviceAccount"
+
+func (p templatePlace) podSpecIn(obj map[string]any) map[string]any {
+	return asObject(valueAt(obj, slices.Concat(p, []string{"spec"})...))
+}
+
+// clearAccountAlias removes the alias of an account that edited has cleared, and
+// reports whether there was one.
+func clearAccountAlias(stored, edited map[string]any) bool {
+	place, ok := findTemplate(&unstructured.Unstructured{Object: stored})
+	was, now := place.podSpecIn(stored), place.podSpecIn(edited)
+	name, _ := was[accountName].(string)
+	if !ok || name == "" || !isEmpty(now[accountName]) || now[accountAlias] != name {
+		return false
+	}
+	delete(now, accountAlias)
+	return true
+}
+
+// applyAccountAlias has a manager own the alias along with the name, so that
+// a later apply without the name removes both.
+func applyAccountAlias(kind kinds.Kind, applied map[string]any) {
+	if !slices.Contains([]string{"", "apps", "batch"}, kind.Resource.Group) {
+		return // only the built-in workloads are sure to have the field
+	}
+	for _, place := range templatePlaces {
+		if spec := place.podSpecIn(applied); spec[accountName] != nil {
+			spec[accountAlias] = spec[accountName]
 		}
 	}
 }

@@ -35,7 +35,7 @@ func refused(err error) error { return &reworded{err.Error(), []error{err, ErrRe
 
 // withoutValues rewords the server's answer to a write. A server quotes what it
 // refuses, be that a whole pod template, and adds diffs on further lines.
-func withoutValues(err error) error {
+func withoutValues(err error, held values) error {
 	answer, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {
 		return err
@@ -44,16 +44,23 @@ func withoutValues(err error) error {
 	var causes []string
 	if status.Details != nil {
 		for _, cause := range status.Details.Causes {
-			if cause.Field != "" {
-				causes = append(causes, strings.TrimPrefix(cause.Field+": ", "<nil>: ")+firstLine(describeCause(cause)))
+			if cause.Field == "" {
+				continue
 			}
+			text := describeCause(cause)
+			// What is left of these gives only the choices, or a manager.
+			isSafe := strings.HasPrefix(text, "Unsupported value: supported values: ") || cause.Type == metav1.CauseTypeFieldManagerConflict
+			if !isSafe && len(causes) < maxCauses {
+				text = held.removeFrom(text)
+			}
+			causes = append(causes, strings.TrimPrefix(cause.Field+": ", "<nil>: ")+firstLine(text))
 		}
 	}
 	if more := len(causes) - maxCauses; more > 0 {
 		causes = append(causes[:maxCauses], fmt.Sprintf("and %d more", more))
 	}
 	if out.text = strings.Join(causes, "; "); out.text == "" {
-		out.text = firstLine(status.Message)
+		out.text = firstLine(held.removeFrom(dumpedValue.ReplaceAllString(status.Message, "")))
 	}
 	switch status.Code {
 	case http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
@@ -66,6 +73,9 @@ func withoutValues(err error) error {
 	out.text, out.errs = ErrRefused.Error()+": "+out.text, append(out.errs, ErrRefused)
 	return out
 }
+
+// dumpedValue matches how an apply shows a value of the wrong type.
+var dumpedValue = regexp.MustCompile(`, got &.*`)
 
 // describeCause leaves the value out of "Invalid value: VALUE: detail" and its like.
 func describeCause(cause metav1.StatusCause) string {

@@ -45,7 +45,7 @@ func TestARefusalNamesFieldsAndQuotesNoValue(t *testing.T) {
 		"a lost link":  {errors.New("connection refused"), "Unavailable", "connection refused"},
 		"a busy place": {apierrors.NewTooManyRequests("later", 1), "Unavailable", "later"},
 	} {
-		got := withoutValues(tc.err)
+		got := withoutValues(tc.err, nil)
 		if text := got.Error(); !strings.HasSuffix(text, tc.want) || strings.Contains(text, "hush") || Reason(got) != tc.reason || !errors.Is(got, tc.err) {
 			t.Errorf("%s: got %s, %q; want %s, ending in %q", name, Reason(got), text, tc.reason, tc.want)
 		}
@@ -78,6 +78,27 @@ func TestWhatCountsAsNotTaken(t *testing.T) {
 		}
 		if diff := cmp.Diff(tc.want, untaken(objects[0], objects[1], objects[2], nil, false)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestValuesAreFoundInAnyWording(t *testing.T) {
+	held := valuesOf(map[string]any{
+		"kind": "Widget", "metadata": map[string]any{"name": "orders", "labels": map[string]any{"team": "hush-team"}},
+		"spec": map[string]any{"list": []any{"ab", "form", "one\nhush <two>"}, "pin": int64(4711), "count": int64(10), "key": "c2VzYW1l"},
+	})
+	for text, want := range map[string]string{
+		`Widget "orders" is invalid`:           `Widget "orders" is invalid`,
+		`must be of format byte: "ab"`:         `must be of format byte: (value)`,
+		`it can't be 'ab', or hush-team.`:      `it can't be (value), or (value).`,
+		"denied: one\nhush <two>":              "denied: (value)",
+		`denied: {one\nhush \u003ctwo\u003e}`:  "denied: {(value)}",
+		`cannot parse "hush <two>" as "2006"`:  `cannot parse (value) as "2006"`,
+		"4711 is more than 10":                 "(value) is more than 10",
+		"the password sesame is in every list": "the password (value) is in every list",
+	} {
+		if got := held.removeFrom(text); got != want {
+			t.Errorf("%q became %q, want %q", text, got, want)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -67,12 +68,19 @@ type Resolver struct {
 
 // NewResolver returns a Resolver that shares the informers of factory. Nothing
 // runs until it is used.
+//
+// The factory's client may send a write again after a 5xx with Retry-After. A patch
+// is still stored at most once, and an error then is an [ErrOutcomeUnknown].
 func NewResolver(factory *informerfactory.Factory, client discovery.ServerResourcesInterface, options Options) *Resolver {
 	return newResolver(factory, kinds.NewFinderForDiscovery(client), options)
 }
 
 // NewResolverForConfig returns a Resolver with a factory and clients of its own.
 func NewResolverForConfig(config *rest.Config, options Options) (*Resolver, error) {
+	if config != nil {
+		config = rest.CopyConfig(config)
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return sendOnce{next} })
+	}
 	client, err := watchproxy.NewClient(config)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package refs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -71,12 +72,12 @@ func (v *view) scalesOf(ctx context.Context, objects []duck.Object, to target) (
 func explainScale(err error, kind kinds.Kind, name cache.ObjectName) error {
 	var problem duck.Problem
 	switch {
-	case !kind.ScaleSubresource && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)):
+	case !kind.ScaleSubresource && (apierrors.IsNotFound(err) || errors.Is(err, errKindChanged) || apierrors.IsForbidden(err)):
 		problem = duck.Problem{Expected: "a kind with a scale subresource", Found: "one without"}
 	case apierrors.IsInternalError(err) && strings.Contains(err.Error(), "the spec replicas field"):
 		problem = duck.Problem{Expected: "a count of replicas, which refs.Apply can set", Found: "none"}
 	default:
-		return fmt.Errorf("the scale of %s %q: %w", kind, name.Name, err)
+		return fmt.Errorf("the scale of %s %q: %w", kind, name.Name, provenAbsence(err))
 	}
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(kindOf(kind))

@@ -142,8 +142,6 @@ func (v *view) readLive(ctx context.Context, to target) (found []duck.Object, ma
 	return found, malformed
 }
 
-var errKindChanged = errors.New("its CRD may have been removed or replaced")
-
 func (v *view) isOfOtherScope(obj duck.Object) bool {
 	return v.kind.Namespaced != (obj.GetNamespace() != "")
 }

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/duckwatch/duckwatch/duck"
@@ -58,7 +56,8 @@ func (r *Resolver) With(opts ...WriteOption) *Resolver {
 // If the object is no longer at before's resourceVersion, the error is a
 // Conflict. A change that the server drops gives [ErrIgnored], and one that is
 // not allowed [ErrRefused], as is a change to a status that is a subresource:
-// use [PatchStatus]. A stand-in or a stub gives duck.ErrIncomplete.
+// use [PatchStatus]. A stand-in or a stub gives duck.ErrIncomplete. If the write
+// may have been stored although it failed, the error is [ErrOutcomeUnknown].
 //
 // It reads the object and then patches it, so it needs both verbs. If before
 // and after are equal, it sends nothing and returns after.
@@ -74,7 +73,8 @@ func PatchStatus[T duck.Object](ctx context.Context, r *Resolver, before, after 
 
 // Edit reads obj afresh from the server, lets change alter it, and patches it as
 // [Patch] does. On a Conflict it starts again, up to 20 times, so change must be
-// safe to repeat. obj only says which object: it may be stale, and is not altered.
+// safe to repeat. It is stored at most once: [ErrOutcomeUnknown] ends the Edit.
+// obj only says which object: it may be stale, and is not altered.
 //
 // An error from change ends the Edit and is returned, wrapped. If the object
 // has been replaced by another of its name, the error is a Conflict.
@@ -98,7 +98,9 @@ func Apply[T duck.Object](ctx context.Context, r *Resolver, obj T) (T, error) {
 	return as[T](r.writer(false).apply(ctx, obj))
 }
 
-// ApplyStatus is [Apply] for a status and nothing else.
+// ApplyStatus is [Apply] for a status and nothing else, and creates no object. For
+// a kind without the subresource, the field manager's name gains "-status", so
+// that neither of the two removes what the other has applied.
 func ApplyStatus[T duck.Object](ctx context.Context, r *Resolver, obj T) (T, error) {
 	return as[T](r.writer(true).apply(ctx, obj))
 }
@@ -165,40 +167,4 @@ func (w *writer) edit(ctx context.Context, obj duck.Object, change func(duck.Obj
 			return nil, fmt.Errorf("%w, after %w", context.Cause(ctx), err)
 		}
 	}
-}
-
-func (w *writer) apply(ctx context.Context, obj duck.Object) (_ duck.Object, err error) {
-	if _, err := duck.Copy(obj); err != nil {
-		return nil, fmt.Errorf("apply: %w", err)
-	}
-	defer w.describe("apply", &err)
-	if err := w.locate(ctx, obj); err != nil {
-		return nil, err
-	}
-	if w.resolver.writing.fieldManager == "" {
-		return nil, refused(errors.New("it needs a field manager: use resolver.With(refs.FieldManager(name))"))
-	}
-	place, err := w.placeToApply(ctx)
-	if err != nil {
-		return nil, err
-	}
-	wanted, err := statedAt(place, obj)
-	if err != nil {
-		return nil, err
-	}
-	if blank, _ := stated(w.shape.New()); !w.status && reflect.DeepEqual(wanted["status"], blank["status"]) {
-		delete(wanted, "status") // counts that are not tagged omitempty
-	}
-	identity := &unstructured.Unstructured{}
-	identity.SetGroupVersionKind(kindOf(w.kind))
-	identity.SetNamespace(w.name.Namespace)
-	identity.SetName(w.name.Name)
-	identity.SetUID(obj.GetUID())
-	identity.SetResourceVersion(obj.GetResourceVersion())
-	partial := &unstructured.Unstructured{Object: wanted}
-	partial.SetNamespace(w.name.Namespace)
-	partial.SetManagedFields(nil)
-	partial.SetCreationTimestamp(metav1.Time{})
-	partial.SetGeneration(0)
-	return w.sendApply(ctx, identity, partial)
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -85,7 +84,7 @@ func (w *writer) read(ctx context.Context) (stored *unstructured.Unstructured, e
 	if err == nil {
 		w.resolver.written.record(w.kind, stored)
 	}
-	return stored, err
+	return stored, provenAbsence(err)
 }
 
 // placeIn returns where stored has what the duck has at spec.template.
@@ -97,19 +96,6 @@ func (w *writer) placeIn(stored *unstructured.Unstructured) (templatePlace, erro
 		return place, nil
 	}
 	return nil, misfit(duck.StandIn(w.shape, stored, noPodSpec))
-}
-
-func (w *writer) placeToApply(ctx context.Context) (templatePlace, error) {
-	if !findsPods(w.shape) {
-		return usualPlace, nil
-	}
-	stored, err := w.read(ctx)
-	if apierrors.IsNotFound(err) {
-		return usualPlace, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return w.placeIn(stored)
 }
 
 // statedAt is stated for an object whose pod template belongs at place.
@@ -140,19 +126,19 @@ func (w *writer) change(ctx context.Context, stored *unstructured.Unstructured, 
 	if err != nil {
 		return nil, err
 	}
-	opts := w.options()
-	result, err := w.client.Patch(ctx, w.name.Name, types.JSONPatchType, patch, opts, subresource...)
-	unknown := unknownFields(err)
-	if unknown != nil {
+	r := request{types.JSONPatchType, patch, w.options(), subresource}
+	result, err := w.send(ctx, r, stored.Object, wanted)
+	if unknown := unknownFields(err); unknown != nil {
 		// A new list entry has all the blanks of its type, which the schema need not know.
 		meant, _ := statedAt(place, after) // createPatch has encoded it
-		if unknown = sets.List(pathsIn(meant, nil, sets.New[string]()).Intersection(sets.New(unknown...))); len(unknown) == 0 {
-			opts.FieldValidation = metav1.FieldValidationIgnore
-			result, err = w.client.Patch(ctx, w.name.Name, types.JSONPatchType, patch, opts, subresource...)
+		if unknown = sets.List(pathsIn(meant, nil, sets.New[string]()).Intersection(sets.New(unknown...))); len(unknown) > 0 {
+			return nil, w.pruned(err, unknown)
 		}
+		r.options.FieldValidation = metav1.FieldValidationIgnore
+		result, err = w.send(ctx, r, stored.Object, wanted)
 	}
 	if err != nil {
-		return nil, w.explain(err, unknown)
+		return nil, err
 	}
 	return w.confirm(stored.Object, wanted, result)
 }
@@ -178,42 +164,52 @@ func createPatch(place templatePlace, stored *unstructured.Unstructured, before,
 		return nil, nil, err
 	}
 	edited := &unstructured.Unstructured{}
-	if err = edited.UnmarshalJSON(raw); err == nil && !place.isUsual() {
+	if err := edited.UnmarshalJSON(raw); err != nil {
+		return nil, nil, err
+	}
+	if !place.isUsual() {
 		edited.Object = place.putBack(edited.Object, valueAt(shown.Object, usualPlace...), valueAt(stored.Object, usualPlace...))
+	}
+	hadAlias := clearAccountAlias(stored.Object, edited.Object)
+	if hadAlias || !place.isUsual() {
 		patch, err = duck.CreatePatch(stored, stored, edited)
 	}
 	return patch, edited.Object, err
 }
 
-// sendApply applies partial, of which identity has what only names the object.
-func (w *writer) sendApply(ctx context.Context, identity, partial *unstructured.Unstructured) (duck.Object, error) {
-	subresource, err := w.route(ctx, identity.Object, partial.Object)
-	if err != nil {
-		return nil, err
+type request struct {
+	patchType   types.PatchType
+	patch       []byte
+	options     metav1.PatchOptions
+	subresource []string
+}
+
+// send makes every write. Its error says whether the write may have been stored,
+// and has none of the values in contents.
+func (w *writer) send(ctx context.Context, r request, contents ...map[string]any) (*unstructured.Unstructured, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
 	}
-	body := partial.DeepCopy()
-	if w.shape == scaleShape {
-		body.SetGroupVersionKind(scaleKind)
+	traced, delivery := followDelivery(ctx)
+	result, err := w.client.Patch(traced, w.name.Name, r.patchType, r.patch, r.options, r.subresource...)
+	if err == nil {
+		return result, nil
 	}
-	raw, err := body.MarshalJSON()
-	if err != nil {
-		return nil, err
+	if unknown := unknownFields(err); unknown != nil {
+		err = w.pruned(err, unknown)
+	} else {
+		err = withoutValues(err, valuesOf(contents...))
 	}
-	opts := w.options()
-	opts.Force = &w.resolver.writing.force
-	result, err := w.client.Patch(ctx, w.name.Name, types.ApplyPatchType, raw, opts, subresource...)
-	// A server cannot apply to the scale of a custom object whose count has no
-	// manager. With none, there is no conflict for a plain patch to overlook.
-	if w.shape == scaleShape && err != nil && strings.Contains(err.Error(), "failed to create manager for existing fields") {
-		result, err = w.client.Patch(ctx, w.name.Name, types.MergePatchType, raw, w.options(), subresource...)
+	if !w.resolver.writing.dryRun {
+		err = delivery.explain(err)
 	}
-	if err != nil {
-		if err = w.explain(err, unknownFields(err)); w.shape == scaleShape {
-			err = explainScale(err, w.kind, w.name)
+	if apierrors.IsNotFound(err) && slices.Contains(r.subresource, "status") {
+		// A subresource that the CRD has just lost is answered as a missing object is.
+		if _, err = w.read(ctx); err == nil {
+			err = fmt.Errorf("it has no status subresource: %w", errKindChanged)
 		}
-		return nil, err
 	}
-	return w.confirm(identity.Object, partial.Object, result)
+	return nil, provenAbsence(err)
 }
 
 // options are strict, so that a write of which a part would be pruned writes nothing.
@@ -253,11 +249,8 @@ func (w *writer) route(ctx context.Context, stored, wanted map[string]any) (subr
 	return []string{"status"}, nil
 }
 
-// explain rewords the failure of a write, which may be for fields that the schema lacks.
-func (w *writer) explain(err error, unknown []string) error {
-	if len(unknown) == 0 {
-		return withoutValues(err)
-	}
+// pruned rewords the failure of a write for fields that the schema lacks.
+func (w *writer) pruned(err error, unknown []string) error {
 	text := fmt.Sprintf("%v: its schema has no %s", ErrIgnored, listed(unknown))
 	if w.kind.ScaleSubresource && slices.Contains(unknown, "spec.replicas") {
 		text += "; set its replicas through a refs.Scale"

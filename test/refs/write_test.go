@@ -180,7 +180,6 @@ func TestUnsafeAndEmptyWritesSendNoPatch(t *testing.T) {
 	with := func(change func(*channel)) *channel {
 		return changed(t, good, func(c *channel) error { change(c); return nil })
 	}
-	errOf := func(_ *channel, err error) error { return err }
 	for name, tc := range map[string]struct {
 		err  error
 		want string

@@ -13,6 +13,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -129,5 +130,36 @@ func BenchmarkOneReferenceToASecret(b *testing.B) {
 			}
 			b.ReportMetric(held, "MB-held")
 		})
+	}
+}
+
+func TestAClearedServiceAccountStaysCleared(t *testing.T) {
+	const pod = "spec: {serviceAccountName: privileged, restartPolicy: %s, containers: [{name: app, image: app}]}"
+	namespace, mine := server.Namespace(t), resolverFor(t, server.Config()).With(refs.FieldManager("me"))
+	for gvr, spec := range map[schema.GroupVersionResource]string{
+		deployments: "spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, " + fmt.Sprintf(pod, "Always") + "}}",
+		batchv1.SchemeGroupVersion.WithResource("cronjobs"): "spec: {schedule: '@daily', jobTemplate: {spec: {template: {" + fmt.Sprintf(pod, "Never") + "}}}}",
+	} {
+		resource := fixture.For(t, server.Config(), gvr)
+		wantAccount := func(after, want string, err error) {
+			t.Helper()
+			got, readErr := refs.Get[*duckv1.WithPod](t.Context(), referrerIn(mine, namespace), refs.Reference{Group: gvr.Group, Kind: resource.GVK().Kind, Name: "a"})
+			if must(t, errors.Join(err, readErr)); got.Spec.Template.Spec.ServiceAccountName != want {
+				t.Errorf("%s, after %s: the account is %q, want %q", gvr.Resource, after, got.Spec.Template.Spec.ServiceAccountName, want)
+			}
+		}
+		put(t, resource, namespace, "a", spec)
+		workload := &duckv1.WithPod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "a"}}
+		workload.SetGroupVersionKind(resource.GVK())
+		_, err := refs.Edit(t.Context(), mine, workload, func(w *duckv1.WithPod) error {
+			w.Spec.Template.Spec.ServiceAccountName = ""
+			return nil
+		})
+		wantAccount("an edit", "", err)
+		for _, account := range []string{"one", "two", ""} {
+			workload.Spec.Template.Spec.ServiceAccountName = account
+			_, err = refs.Apply(t.Context(), mine, workload)
+			wantAccount("an apply", account, err)
+		}
 	}
 }
