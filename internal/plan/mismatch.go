@@ -128,10 +128,16 @@ func (m Mismatch) Found() string {
 	switch {
 	case found == "a string" && (n.Kind == Custom || n.Kind == Opaque || n.Kind == Bytes):
 		return "an invalid string"
-	case found == "an integer" && (n.Kind == Int || n.Kind == Uint):
+	case found == "an integer" && n.takesIntegers():
 		return "an integer out of range"
 	}
 	return found
+}
+
+// takesIntegers goes by what n says of itself, since it may have its own decoder.
+func (n *Node) takesIntegers() bool {
+	expected := n.Expected()
+	return strings.Contains(expected, "an integer") || strings.Contains(expected, "a number")
 }
 
 // Describe names the JSON type of an unstructured value.
