@@ -18,7 +18,8 @@ import (
 )
 
 // ErrNotServed means that the server does not have a resource: its CRD is
-// missing, or that version is not served. apierrors.IsNotFound holds too.
+// missing, or that version is not served. apierrors.IsNotFound holds too, unless
+// another version is known to serve its objects.
 var ErrNotServed = errors.New("the resource is not served")
 
 // A Survey is what a server offered at one moment. It never changes. Where
@@ -98,12 +99,30 @@ func (s *Survey) Find(ref duck.KindRef) (Kind, error) {
 	if cause != nil {
 		return Kind{}, fmt.Errorf("find %s: %w", name, cause)
 	}
-	advice := "check the spelling, or install its CRD"
 	ref.Version = ""
 	if i := slices.IndexFunc(s.served, func(k served) bool { return k.is(ref) }); i >= 0 {
-		advice = "the server has it in " + s.served[i].Resource.GroupVersion().String()
+		return Kind{}, fmt.Errorf("find %s: %w; the server has it in %s", name, ErrNotServed, s.served[i].Resource.GroupVersion())
 	}
-	return Kind{}, fmt.Errorf("find %s: %w", name, notServed(advice))
+	return Kind{}, fmt.Errorf("find %s: %w", name, notServed("check the spelling, or install its CRD"))
+}
+
+// KindOf returns the kind that holds an object of a manifest. Every version shows
+// the same objects, so it takes another if need be. It takes a Kind in the wrong
+// case too, which must not pass for one that has gone.
+func (s *Survey) KindOf(gvk schema.GroupVersionKind) (Kind, error) {
+	kind, err := s.Find(duck.KindRef{Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind})
+	if err != nil {
+		kind, err = s.Find(duck.KindRef{Group: gvk.Group, Kind: gvk.Kind})
+	}
+	if err == nil {
+		return kind, nil
+	}
+	for _, kind := range s.Listable() {
+		if kind.Resource.Group == gvk.Group && strings.EqualFold(kind.Kind, gvk.Kind) {
+			return kind, nil
+		}
+	}
+	return Kind{}, err
 }
 
 // noAbsence keeps only the text of a 404, which would pass for a missing object.

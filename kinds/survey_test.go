@@ -97,7 +97,7 @@ func TestFindReportsAnAbsenceOnlyWhereDiscoveryAnswered(t *testing.T) {
 		"the only version with the kind": {whole, duck.KindRef{Group: "g", Kind: "Route"}, "v0/routes"},
 		"by resource":                    {whole, duck.KindRef{Group: "g", Resource: "routes"}, "v0/routes"},
 		"not a subresource's kind":       {whole, duck.KindRef{Group: "g", Kind: "Scale"}, "absent: install its CRD"},
-		"a wrong version":                {whole, duck.KindRef{Group: "g", Version: "v9", Kind: "Route"}, "absent: has it in g/v0"},
+		"a wrong version":                {whole, duck.KindRef{Group: "g", Version: "v9", Kind: "Route"}, "elsewhere: has it in g/v0"},
 		"known before its group failed":  {partial, duck.KindRef{Group: "g", Kind: "Route"}, "v0/routes"},
 		"preferred before that":          {partial, duck.KindRef{Group: "g", Kind: "Gateway"}, "v2/gateways"},
 		"unknown in a failed group":      {partial, duck.KindRef{Group: "g", Kind: "Cat"}, "unsure: it is down"},
@@ -109,11 +109,21 @@ func TestFindReportsAnAbsenceOnlyWhereDiscoveryAnswered(t *testing.T) {
 		kind, err := tc.from.Find(tc.ask)
 		if verdict, end, fails := strings.Cut(tc.want, ": "); fails {
 			isAbsent := verdict == "absent"
-			if errors.Is(err, ErrNotServed) != isAbsent || apierrors.IsNotFound(err) != isAbsent || !strings.HasSuffix(fmt.Sprint(err), end) {
+			if errors.Is(err, ErrNotServed) != (verdict != "unsure") || apierrors.IsNotFound(err) != isAbsent || !strings.HasSuffix(fmt.Sprint(err), end) {
 				t.Errorf("%s: got %v, want %s", name, err, tc.want)
 			}
 		} else if got := kind.Resource.Version + "/" + kind.Resource.Resource; got != tc.want || err != nil || !kind.StatusSubresource {
 			t.Errorf("%s: got %#v, %v; want %s with a status", name, kind, err, tc.want)
+		}
+	}
+}
+
+func TestAManifestsKindIsFoundInAnyVersionAndCase(t *testing.T) {
+	s := surveyOf("g/v2 Gateway", "g/v1 Gateway")
+	for _, tc := range []struct{ version, kind, want string }{{"v1", "Gateway", "v1"}, {"v0", "Gateway", "v2"}, {"v1", "gateway", "v2"}, {"v1", "Cat", ""}} {
+		kind, err := s.KindOf(schema.GroupVersionKind{Group: "g", Version: tc.version, Kind: tc.kind})
+		if kind.Resource.Version != tc.want || apierrors.IsNotFound(err) != (tc.want == "") {
+			t.Errorf("%+v: got %#v, %v", tc, kind, err)
 		}
 	}
 }
