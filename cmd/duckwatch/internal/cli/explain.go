@@ -73,6 +73,7 @@ func (a *app) explain(ctx context.Context, o *explainOptions, args []string) err
 	}
 
 	out := newListWriter(a.Out, &o.output)
+	out.maxHeld = 64 << 20 // an explanation can be many times the size of its object
 	colours, counts := paletteFor(a.Out), tally{verdicts: map[duck.Verdict]int{}, healths: map[duck.Health]int{}}
 	for e := range explanations {
 		if counts.add(e); e.Verdict == duck.Malformed || (o.strict && e.isPending()) {

@@ -15,16 +15,15 @@ import (
 )
 
 const (
-	// maxHeld bounds the JSON of a list for a template, which has to see all of it at once.
-	maxHeld = 64 << 20
 	// The YAML library needs a hundred times the size of what it writes, so it is
 	// given an item of more than maxWhole bytes in pieces, and lists in runs.
 	maxWhole  = 1 << 20
 	runLength = 1000
 )
 
-// A listWriter writes what outputFlags.print would for a [list], one item at a
-// time. After an error it only counts, and close returns the error.
+// A listWriter writes a List one item at a time, unless it is for a template,
+// which has to see all at once. After an error it only counts, and close returns
+// the error.
 type listWriter struct {
 	out    *bufio.Writer
 	output *outputFlags
@@ -33,10 +32,12 @@ type listWriter struct {
 
 	held     []json.RawMessage
 	heldSize int
+	// maxHeld, if set, bounds the JSON that is held for a template.
+	maxHeld int
 }
 
 func newListWriter(w io.Writer, output *outputFlags) *listWriter {
-	return &listWriter{out: bufio.NewWriter(w), output: output}
+	return &listWriter{out: bufio.NewWriter(w), output: output, held: []json.RawMessage{}}
 }
 
 // add writes an item, which must be an object in JSON, or for people its paragraph.
@@ -54,7 +55,7 @@ func (w *listWriter) add(item any, paragraph func() string) {
 		return
 	}
 	switch line = bytes.TrimSpace(line); w.output.format {
-	case formatJSON:
+	case formatJSON, formatRows:
 		const margin = "        "
 		w.begin("{\n    \"apiVersion\": \"v1\",\n    \"kind\": \"List\",\n    \"items\": [\n"+margin, ",\n"+margin)
 		var indented bytes.Buffer
@@ -64,8 +65,8 @@ func (w *listWriter) add(item any, paragraph func() string) {
 		w.begin("apiVersion: v1\nitems:\n", "")
 		w.addYAML(line)
 	default:
-		if w.held, w.heldSize = append(w.held, line), w.heldSize+len(line); w.heldSize > maxHeld {
-			w.held, w.err = nil, fmt.Errorf("--output: the answers pass the limit of %d MiB for a template; use -o json", maxHeld>>20)
+		if w.held, w.heldSize = append(w.held, line), w.heldSize+len(line); w.maxHeld > 0 && w.heldSize > w.maxHeld {
+			w.held, w.err = nil, fmt.Errorf("--output: the answers pass the limit of %d MiB for a template; use -o json", w.maxHeld>>20)
 		}
 	}
 }
@@ -123,16 +124,21 @@ func runsOf(value json.RawMessage) (runs [][]byte) {
 	return runs
 }
 
-// close ends a list that has at least one item.
+type wholeList struct {
+	APIVersion string            `json:"apiVersion"`
+	Kind       string            `json:"kind"`
+	Items      []json.RawMessage `json:"items"`
+}
+
 func (w *listWriter) close() error {
 	switch {
 	case w.err != nil, w.output.forPeople():
-	case w.output.format == formatJSON:
-		w.write([]byte("\n    ]\n}\n"))
+	case w.count == 0, w.output.template != nil:
+		w.err = w.output.print(w.out, wholeList{"v1", "List", w.held})
 	case w.output.format == formatYAML:
 		w.write([]byte("kind: List\n"))
 	default:
-		w.err = w.output.print(w.out, listOf(w.held))
+		w.write([]byte("\n    ]\n}\n"))
 	}
 	return w.flush()
 }

@@ -95,19 +95,20 @@ func (o *outputFlags) showsFailures() bool {
 	return o.format == formatText || o.format == formatWide || o.format == formatRows
 }
 
-// A list is what the structured formats print.
-type list[T any] struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Items      []T    `json:"items"`
-}
+// A list is the items of a List, which the structured formats print.
+type list []any
 
-func listOf[T any](items []T) list[T] {
-	return list[T]{APIVersion: "v1", Kind: "List", Items: append([]T{}, items...)}
-}
+func listOf[T any](items []T) list { return mapped(items, func(item T) any { return item }) }
 
-// print writes value, which must be an object in JSON, in a structured format.
+// print writes value, which must be a list or else an object in JSON, in a structured format.
 func (o *outputFlags) print(w io.Writer, value any) error {
+	if items, ok := value.(list); ok {
+		out := newListWriter(w, o)
+		for _, item := range items {
+			out.add(item, nil)
+		}
+		return out.close()
+	}
 	line, err := watchline.Marshal(value)
 	if err != nil {
 		return err
