@@ -34,10 +34,7 @@ func Address(ctx context.Context, referrer *Referrer, dest duckv1.Destination, o
 	case absolute:
 		return nil, fmt.Errorf("%w: with a ref, the uri must be relative", ErrInvalidReference)
 	}
-	obj, err := Get[*duckv1.AddressableType](ctx, referrer, Reference{
-		APIVersion: dest.Ref.APIVersion, Group: dest.Ref.Group, Kind: dest.Ref.Kind,
-		Namespace: dest.Ref.Namespace, Name: dest.Ref.Name,
-	}, opts...)
+	obj, err := Get[*duckv1.AddressableType](ctx, referrer, FromKReference(*dest.Ref), opts...)
 	if err != nil {
 		return nil, err
 	}

@@ -132,16 +132,25 @@ func (f *feed) adopt(ctx context.Context, survey *kinds.Survey) time.Duration {
 	now := f.state
 	f.mu.Unlock()
 	switch {
+	// The lease weighs its own evidence. It keeps its objects if only its version
+	// is withdrawn, or the discovery of a starting server lacks the kind.
+	case err != nil && now.lease != nil && (now.phase == informerfactory.Synced || now.phase == informerfactory.Stale):
+		return 0
 	case err != nil:
 		f.replace(feedState{err: err})
 		return 0
 	case now.kind.Key(f.key.shape) != kind.Key(f.key.shape):
 		f.connect(ctx, kind)
-	case now.suspect || now.phase == informerfactory.Missing:
+	case now.suspect || mayHaveMoved(now.phase):
 		f.update(func(now *feedState) { now.outdated = false })
 		return 0
 	}
 	return kindAge
+}
+
+// mayHaveMoved reports whether discovery may have another resource or version for the kind.
+func mayHaveMoved(phase informerfactory.Phase) bool {
+	return phase == informerfactory.Missing || phase == informerfactory.Stale || phase == informerfactory.Failed
 }
 
 func (f *feed) connect(ctx context.Context, kind kinds.Kind) {
@@ -195,7 +204,7 @@ func (f *feed) handle(from *informerfactory.Lease[duck.Object], kind kinds.Kind,
 				}
 			}
 		})
-		if event.Sync.Phase == informerfactory.Missing {
+		if mayHaveMoved(event.Sync.Phase) {
 			backoff.Wake(f.doubt)
 		}
 	// A CRD that is replaced at once may never be seen to be missing.

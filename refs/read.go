@@ -54,7 +54,7 @@ func (r *Referrer) read(ctx context.Context, example duck.Object, ref Reference,
 			found, err = state.scalesOf(ctx, found, to)
 			r.followUp(f, &state, err)
 		}
-		return found, err
+		return found, provenAbsence(err)
 	}
 }
 
@@ -101,7 +101,7 @@ func (f *feed) readAhead(ctx context.Context, state *feedState, to target) ([]du
 		return nil, problem
 	}
 	for _, to.namespace = range []string{to.namespace, ""} {
-		writes := log.to(f.key.groupKind(), to)
+		writes, _ := log.since(0, f.key.groupKind(), to)
 		if len(writes) == 0 || writes[0].kind.Namespaced != (to.namespace != "") {
 			continue
 		}

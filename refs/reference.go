@@ -9,22 +9,53 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
 
 	"github.com/duckwatch/duckwatch/duck"
 )
 
-// A Reference names one object of any kind, or selects several.
+// A Reference names one object of any kind, or selects several. It can be a field
+// of a CRD's spec, where it reads as Knative's tracker.Reference and KReference do.
 type Reference struct {
 	// APIVersion is the group and version. Leave it empty and set Group for the
 	// version that the server prefers. With neither, the group is the core one.
-	APIVersion string
-	Group      string
-	Kind       string
+	// +optional
+	APIVersion string `json:"apiVersion,omitempty"`
+	// Group is the API group, without a version.
+	// +optional
+	Group string `json:"group,omitempty"`
+	// Kind is the kind of the object, such as Deployment.
+	Kind string `json:"kind"`
 	// Namespace defaults to the referrer's. A cluster-scoped kind ignores it.
-	Namespace string
-	// Set one of Name and Selector. An empty Selector picks everything.
-	Name     string
-	Selector *metav1.LabelSelector
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+	// Name is that of one object. Set either it or Selector.
+	// +optional
+	Name string `json:"name,omitempty"`
+	// Selector picks objects by their labels. An empty one picks all.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+}
+
+// FromKReference returns the Reference to the object that ref names.
+func FromKReference(ref duckv1.KReference) Reference {
+	return Reference{APIVersion: ref.APIVersion, Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
+}
+
+// DeepCopyInto is what generated code calls for a type that holds a Reference.
+func (ref *Reference) DeepCopyInto(out *Reference) {
+	*out = *ref
+	out.Selector = ref.Selector.DeepCopy()
+}
+
+// DeepCopy returns a Reference that shares nothing with ref, or nil for nil.
+func (ref *Reference) DeepCopy() *Reference {
+	if ref == nil {
+		return nil
+	}
+	out := &Reference{}
+	ref.DeepCopyInto(out)
+	return out
 }
 
 // A ReadOption changes what a read accepts, or how it is tracked.
@@ -63,7 +94,7 @@ func OnlyOnChange() ReadOption {
 //
 // [Reason] sorts the errors. A missing object gives apierrors.IsNotFound, a
 // missing kind informerfactory.ErrNotServed too, and a malformed object
-// apierrors.IsInvalid.
+// apierrors.IsInvalid. What cannot be read never gives IsNotFound.
 func Get[T duck.Object](ctx context.Context, referrer *Referrer, ref Reference, opts ...ReadOption) (T, error) {
 	var none T
 	if ref.Name == "" {
@@ -87,7 +118,7 @@ func List[T duck.Object](ctx context.Context, referrer *Referrer, ref Reference,
 	return items, err
 }
 
-func (ref Reference) parse() (duck.KindRef, target, error) {
+func (ref *Reference) parse() (duck.KindRef, target, error) {
 	to := target{namespace: ref.Namespace, name: ref.Name}
 	gv, err := schema.ParseGroupVersion(ref.APIVersion)
 	switch {

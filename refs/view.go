@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -31,12 +32,15 @@ type view struct {
 	shape    duck.Shape
 	scope    informerfactory.Scope
 	lease    *informerfactory.Lease[duck.Object]
+	// shown has, by namespace, the serial up to which the lease shows all writes.
+	shown *sync.Map
 }
 
 func (v *view) acquire(ctx context.Context, opts ...informerfactory.AcquireOption) (err error) {
 	if readsOnlyMetadata(v.shape, v.kind) {
 		v.scope.Full = nil // a stub would save nothing
 	}
+	v.shown = &sync.Map{}
 	v.lease, err = informerfactory.AcquireShape(ctx, v.resolver.factory, v.shape, v.kind.Resource, v.scope, append(opts, informerfactory.ForKind(v.kind))...)
 	return err
 }
@@ -44,9 +48,13 @@ func (v *view) acquire(ctx context.Context, opts ...informerfactory.AcquireOptio
 // read returns no stand-in and no stub. isLive says that the answer may have
 // come from the server.
 func (v *view) read(ctx context.Context, to target) (found []duck.Object, isLive bool, err error) {
-	writes := v.resolver.written.to(v.kind.GroupKind(), to)
-	if v.catchesUp(ctx, writes) {
-		if found, err = v.readCached(ctx, to); !slices.ContainsFunc(found, isUnfit(writes)) {
+	if serial, ok := v.catchUp(ctx, to); ok {
+		found, err = v.readCached(ctx, to)
+		// A lagging cache may have gained an object since it was seen to lack it, on
+		// that object's way into the selector and out again.
+		isBehind := v.resolver.written.isAheadOf(serial, v.kind.GroupKind(), found)
+		if !isBehind && (v.scope.Full == nil || !slices.ContainsFunc(found, isStub)) {
+			err = provenAbsence(err)
 			return found, v.scope.Full != nil && to.name != "" && !apierrors.IsNotFound(err), v.noteScope(err)
 		}
 	}
@@ -54,14 +62,25 @@ func (v *view) read(ctx context.Context, to target) (found []duck.Object, isLive
 	return found, true, err
 }
 
-func (v *view) catchesUp(ctx context.Context, writes []write) bool {
-	if len(writes) == 0 {
-		return true
+func isStub(obj duck.Object) bool { return duck.IsStub(obj) }
+
+// catchUp waits for the lease to show the writes to a target, up to the serial
+// that it returns. A cache does not go back, so lists wait for each write once.
+func (v *view) catchUp(ctx context.Context, to target) (serial uint64, ok bool) {
+	last, _ := v.shown.Load(to.namespace)
+	serial, _ = last.(uint64)
+	writes, serial := v.resolver.written.since(serial, v.kind.GroupKind(), to)
+	if len(writes) > 0 {
+		ctx, cancel := context.WithDeadline(ctx, writes[0].at.Add(catchUpTime))
+		defer cancel()
+		if slices.ContainsFunc(writes, func(w write) bool { return errors.Is(v.lease.WaitFor(ctx, w), ErrNotSynced) || v.mayLack(w) }) {
+			return serial, false
+		}
 	}
-	last := slices.MaxFunc(writes, func(a, b write) int { return a.at.Compare(b.at) })
-	ctx, cancel := context.WithDeadline(ctx, last.at.Add(catchUpTime))
-	defer cancel()
-	return !slices.ContainsFunc(writes, func(w write) bool { return errors.Is(v.lease.WaitFor(ctx, w), ErrNotSynced) || v.mayLack(w) })
+	if to.name == "" && last != serial {
+		v.shown.Store(to.namespace, serial)
+	}
+	return serial, true
 }
 
 // mayLack is true of a write that the lease took to be outside its selector only
@@ -78,19 +97,6 @@ func (v *view) mayLack(w write) bool {
 	reached := &metav1.ObjectMeta{ResourceVersion: store.LastStoreSyncResourceVersion()}
 	_, found, _ := store.GetByKey(cache.MetaObjectToName(w).String())
 	return !found && isOlder(reached, w)
-}
-
-// isUnfit finds stubs, and objects that a lagging cache has gained since it was
-// seen to lack them, on their way into its selector and out again.
-func isUnfit(writes []write) func(duck.Object) bool {
-	byName := make(map[cache.ObjectName]write, len(writes))
-	for _, w := range writes {
-		byName[cache.MetaObjectToName(w)] = w
-	}
-	return func(obj duck.Object) bool {
-		w, wasWritten := byName[cache.MetaObjectToName(obj)]
-		return duck.IsStub(obj) || (wasWritten && isOlder(obj, w))
-	}
 }
 
 func (v *view) readCached(ctx context.Context, to target) ([]duck.Object, error) {

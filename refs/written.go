@@ -1,14 +1,14 @@
 package refs
 
 import (
-	"maps"
-	"slices"
+	"container/list"
 	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
@@ -24,6 +24,8 @@ type write struct {
 	*metav1.ObjectMeta // only what tells whether a cache shows it
 	kind               kinds.Kind
 	at                 time.Time
+	// serial counts up from 1, in the order of recording.
+	serial uint64
 	// isScale says that the answer was a Scale, which has no labels.
 	isScale bool
 }
@@ -33,63 +35,87 @@ type writeLog struct {
 	factory *informerfactory.Factory
 
 	mu     sync.Mutex
-	writes map[schema.GroupKind]map[string]map[string]write // then by namespace and name
+	kinds  map[schema.GroupKind]*kindWrites
+	serial uint64
 	swept  time.Time
 }
 
+type kindWrites struct {
+	inOrder list.List // of write, the oldest first
+	byName  map[cache.ObjectName]*list.Element
+}
+
 func newWriteLog(factory *informerfactory.Factory) *writeLog {
-	return &writeLog{factory: factory, writes: map[schema.GroupKind]map[string]map[string]write{}, swept: time.Now()}
+	return &writeLog{factory: factory, kinds: map[schema.GroupKind]*kindWrites{}, swept: time.Now()}
 }
 
 // record passes over a version that cannot be compared, as a fake's.
 func (l *writeLog) record(kind kinds.Kind, obj duck.Object) {
-	version, gk := obj.GetResourceVersion(), kind.GroupKind()
+	version, name := obj.GetResourceVersion(), cache.MetaObjectToName(obj)
 	if _, err := resourceversion.CompareResourceVersion(version, version); err != nil {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.sweep()
-	if l.writes[gk] == nil {
-		l.writes[gk] = map[string]map[string]write{}
+	writes := l.kinds[kind.GroupKind()]
+	if writes == nil {
+		writes = &kindWrites{byName: map[cache.ObjectName]*list.Element{}}
+		l.kinds[kind.GroupKind()] = writes
 	}
-	if l.writes[gk][obj.GetNamespace()] == nil {
-		l.writes[gk][obj.GetNamespace()] = map[string]write{}
+	if last := writes.byName[name]; last != nil {
+		if isOlder(obj, last.Value.(write)) {
+			return
+		}
+		writes.inOrder.Remove(last)
 	}
-	byName := l.writes[gk][obj.GetNamespace()]
-	w := write{kind: kind, at: time.Now(), isScale: obj.GetObjectKind().GroupVersionKind() == scaleKind, ObjectMeta: &metav1.ObjectMeta{
-		Namespace: obj.GetNamespace(), Name: obj.GetName(), ResourceVersion: version,
-		Labels: obj.GetLabels(), Finalizers: obj.GetFinalizers(), DeletionTimestamp: obj.GetDeletionTimestamp(),
-	}}
-	if last, ok := byName[w.Name]; !ok || !isOlder(w, last) {
-		byName[w.Name] = w
-	}
+	l.serial++
+	writes.byName[name] = writes.inOrder.PushBack(write{
+		kind: kind, at: time.Now(), serial: l.serial, isScale: obj.GetObjectKind().GroupVersionKind() == scaleKind,
+		ObjectMeta: &metav1.ObjectMeta{
+			Namespace: name.Namespace, Name: name.Name, UID: obj.GetUID(), ResourceVersion: version,
+			Labels: obj.GetLabels(), Finalizers: obj.GetFinalizers(), DeletionTimestamp: obj.GetDeletionTimestamp(),
+		},
+	})
 }
 
-// to returns the writes that a read of target has to show. Labels are not
-// looked at, because a write may have taken them away.
-func (l *writeLog) to(kind schema.GroupKind, t target) []write {
+// since returns the writes after a serial that a read of target has to show, the
+// newest first, and the serial that the log has reached. Labels are not looked
+// at, because a write may have taken them away.
+func (l *writeLog) since(serial uint64, kind schema.GroupKind, t target) (found []write, reached uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.writes[kind]) == 0 {
-		return nil
+	if l.kinds[kind] != nil {
+		l.sweep()
 	}
-	l.sweep()
-	byNamespace := l.writes[kind]
-	if t.name != "" {
-		if w, ok := byNamespace[t.namespace][t.name]; ok {
-			return []write{w}
+	switch writes := l.kinds[kind]; {
+	case writes == nil:
+	case t.name != "":
+		if e := writes.byName[cache.NewObjectName(t.namespace, t.name)]; e != nil && e.Value.(write).serial > serial {
+			found = append(found, e.Value.(write))
 		}
-		return nil
+	default:
+		for e := writes.inOrder.Back(); e != nil && e.Value.(write).serial > serial; e = e.Prev() {
+			if w := e.Value.(write); t.namespace == metav1.NamespaceAll || t.namespace == w.Namespace {
+				found = append(found, w)
+			}
+		}
 	}
-	if t.namespace != metav1.NamespaceAll {
-		return slices.Collect(maps.Values(byNamespace[t.namespace]))
+	return found, l.serial
+}
+
+// isAheadOf reports whether a write up to serial is newer than one of objects.
+func (l *writeLog) isAheadOf(serial uint64, kind schema.GroupKind, objects []duck.Object) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if writes := l.kinds[kind]; writes != nil {
+		for _, obj := range objects {
+			if e := writes.byName[cache.MetaObjectToName(obj)]; e != nil && e.Value.(write).serial <= serial && isOlder(obj, e.Value.(write)) {
+				return true
+			}
+		}
 	}
-	var all []write
-	for _, byName := range byNamespace {
-		all = slices.AppendSeq(all, maps.Values(byName))
-	}
-	return all
+	return false
 }
 
 // sweep forgets old writes, except to a resource that has a stale cache.
@@ -104,13 +130,19 @@ func (l *writeLog) sweep() {
 			stale[state.Resource.GroupResource()] = true
 		}
 	}
-	for _, byNamespace := range l.writes {
-		maps.DeleteFunc(byNamespace, func(_ string, byName map[string]write) bool {
-			maps.DeleteFunc(byName, func(_ string, w write) bool {
-				return time.Since(w.at) > writeMemory && !stale[w.kind.Resource.GroupResource()]
-			})
-			return len(byName) == 0
-		})
+	for kind, writes := range l.kinds {
+		for writes.inOrder.Len() > 0 {
+			oldest := writes.inOrder.Front()
+			w := oldest.Value.(write)
+			if time.Since(w.at) <= writeMemory || stale[w.kind.Resource.GroupResource()] {
+				break
+			}
+			writes.inOrder.Remove(oldest)
+			delete(writes.byName, cache.MetaObjectToName(w))
+		}
+		if writes.inOrder.Len() == 0 {
+			delete(l.kinds, kind)
+		}
 	}
 }
 

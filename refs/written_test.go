@@ -17,12 +17,12 @@ func TestTheLogKeepsTheLatestWriteForAWhile(t *testing.T) {
 			log.record(kind, &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "a", ResourceVersion: version}})
 		}
 		time.Sleep(writeMemory - time.Second)
-		if writes := log.to(kind.GroupKind(), target{}); len(writes) != 1 || writes[0].ResourceVersion != "10" {
+		if writes, _ := log.since(0, kind.GroupKind(), target{}); len(writes) != 1 || writes[0].ResourceVersion != "10" {
 			t.Errorf("got %v, want version 10", writes)
 		}
 		time.Sleep(writeMemory / 4)
-		if writes := log.to(kind.GroupKind(), target{}); writes != nil || len(log.writes[kind.GroupKind()]) > 0 {
-			t.Errorf("still kept: %v", log.writes)
+		if writes, _ := log.since(0, kind.GroupKind(), target{}); writes != nil || len(log.kinds) > 0 {
+			t.Errorf("still kept: %v", log.kinds)
 		}
 	})
 }

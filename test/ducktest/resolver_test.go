@@ -1,6 +1,7 @@
 package ducktest_test
 
 import (
+	"strconv"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -65,5 +66,22 @@ func TestAFactorysCacheAndClientAgreeOnVersions(t *testing.T) {
 	}
 	if got, err := lease.Get(t.Context(), "", "a"); err != nil || !got.Spec.Paused || got.ResourceVersion != written.GetResourceVersion() {
 		t.Errorf("got %+v, %v; want version %s", got, err, written.GetResourceVersion())
+	}
+}
+
+func BenchmarkAListOfOneAfterManyWrites(b *testing.B) {
+	resolver := ducktest.NewResolver(b, refs.Options{}, `{apiVersion: example.com/v1, kind: Gateway, metadata: {name: a, namespace: shop, labels: {the: one}}}`)
+	for n := range 3000 {
+		obj := &Pausable{TypeMeta: metav1.TypeMeta{APIVersion: "example.com/v1", Kind: "Gateway"}, ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: strconv.Itoa(n)}}
+		if _, err := refs.Apply(b.Context(), resolver.With(refs.FieldManager("me")), obj); err != nil {
+			b.Fatal(err)
+		}
+	}
+	referrer := resolver.NewTracker(func(types.NamespacedName) {}).Begin(types.NamespacedName{Namespace: "shop", Name: "me"})
+	one := refs.Reference{Group: "example.com", Kind: "Gateway", Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"the": "one"}}}
+	for b.Loop() {
+		if found, err := refs.List[*Pausable](b.Context(), referrer, one); err != nil || len(found) != 1 {
+			b.Fatalf("got %v, %v", found, err)
+		}
 	}
 }
