@@ -1,11 +1,22 @@
-# duckwatch serve as four shards, at https://duckwatch-I.duckwatch.duckwatch.svc:8443.
-# Apply it in place of the two replicas. Change replicas and --shard together.
+# duckwatch serve as four shards, at https://duckwatch-I.duckwatch.duckwatch-sharded.svc:8443.
+# It shares no object with the two replicas, so either can be applied or deleted
+# beside the other. Change replicas and --shard together.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
+namespace: duckwatch-sharded
 resources:
   - ../base
 images:
   - {name: duckwatch, newName: registry.example.com/duckwatch, newTag: dev}
+transformers:
+  - |
+    apiVersion: builtin
+    kind: SuffixTransformer
+    metadata: {name: cluster-scoped}
+    suffix: -sharded
+    fieldSpecs:
+      - {kind: ClusterRole, path: metadata/name}
+      - {kind: ClusterRoleBinding, path: metadata/name}
 patches:
   - target: {kind: Deployment}
     options: {allowKindChange: true}

@@ -5,7 +5,6 @@ package serve
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -154,17 +153,11 @@ func wantLeastPrivilege(t *testing.T, client kubernetes.Interface) {
 	}
 }
 
-func TestShardedManifests(t *testing.T) {
-	rendered, err := exec.Command(cluster.Kubectl(t), "kustomize", "../../../deploy/sharded").Output()
-	must(t, err)
-	// The other manifests may have these names.
-	namespace, file := api.Namespace(t), filepath.Join(t.TempDir(), "sharded.yaml")
-	documents := slices.DeleteFunc(strings.Split(string(rendered), "\n---\n"), func(text string) bool {
-		return !strings.Contains(text, "\nkind: StatefulSet\n") && !strings.Contains(text, "\nkind: Service\n")
-	})
-	must(t, os.WriteFile(file, []byte(strings.ReplaceAll(strings.Join(documents, "\n---\n"), "namespace: duckwatch", "namespace: "+namespace)), 0o600))
-	kubectl(t, "apply", "--warnings-as-errors", "--validate=strict", "-f", file)
-
+func TestShardsStandBesideTheReplicas(t *testing.T) {
+	const plain, sharded, namespace = "../../../deploy", "../../../deploy/sharded", "duckwatch-sharded"
+	for _, folder := range []string{plain, sharded, plain} {
+		kubectl(t, "apply", "--warnings-as-errors", "--validate=strict", "-k", folder)
+	}
 	set, err := api.Client().AppsV1().StatefulSets(namespace).Get(t.Context(), "duckwatch", metav1.GetOptions{})
 	must(t, err)
 	front, err := api.Client().CoreV1().Services(namespace).Get(t.Context(), set.Spec.ServiceName, metav1.GetOptions{})
@@ -174,5 +167,16 @@ func TestShardedManifests(t *testing.T) {
 	if !slices.Contains(container.Args, fmt.Sprintf("--shard=$(%s)/%d", index.Name, *set.Spec.Replicas)) ||
 		!strings.Contains(index.ValueFrom.FieldRef.FieldPath, appsv1.PodIndexLabel) || front.Spec.ClusterIP != corev1.ClusterIPNone {
 		t.Errorf("want one named pod for each shard: %d of %v, behind %s", *set.Spec.Replicas, container, front.Spec.ClusterIP)
+	}
+	for _, account := range []string{"duckwatch:duckwatch", namespace + ":" + set.Spec.Template.Spec.ServiceAccountName} {
+		kubectl(t, "auth", "can-i", "watch", "pods", "--all-namespaces", "--as", "system:serviceaccount:"+account)
+	}
+
+	// Deleting one takes nothing of the other, so they have no object in common.
+	kubectl(t, "delete", "--wait=false", "-k", sharded)
+	kubectl(t, "get", "-k", plain)
+	own, err := api.Client().CoreV1().Namespaces().Get(t.Context(), "duckwatch", metav1.GetOptions{})
+	if must(t, err); own.DeletionTimestamp != nil {
+		t.Error("the replicas' namespace is being deleted")
 	}
 }

@@ -3,6 +3,10 @@
 package serve
 
 import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"syscall"
 	"testing"
@@ -104,6 +108,32 @@ func TestPageLoadsInManyTabs(t *testing.T) {
 	b.await(t, names, "a", "b")
 }
 
+// The proxy stands for a system that cannot say who is calling.
+func TestPageTakesTheOwnersTokenFromThePrintedURL(t *testing.T) {
+	put(t, fixture.Install(t, api.Config(), addressable), "", "a")
+	service := servetest.Start(t, adminKubeconfig(t), "addressable", "--log-level=error")
+	link, err := url.Parse(service.URLWithToken)
+	must(t, err)
+	token, proxy := link.Query().Get("token"), httputil.NewSingleHostReverseProxy(&url.URL{Scheme: link.Scheme, Host: link.Host})
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/" && r.Header.Get("Authorization") != "Bearer "+token {
+			http.Error(w, `{"code": 401, "details": {"causes": [{"reason": "Owner", "message": "token"}]}}`, http.StatusUnauthorized)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(front.Close)
+	b := newBrowser(t)
+	b.open(t, front.URL, "")
+	b.await(t, "#login code", "duckwatch serve")
+	b.open(t, front.URL, "?"+link.RawQuery)
+	b.await(t, names, "a")
+	wantNoMention(t, "the address", evaluate[string](t, b, "location.href"), token)
+	b.newTab(t)
+	b.open(t, front.URL, "")
+	b.await(t, names, "a")
+}
+
 func TestPageSignsInOverTLS(t *testing.T) {
 	widgets := fixture.Install(t, api.Config(), addressable)
 	own, account := api.Namespace(t), api.ServiceAccount(t)
@@ -117,7 +147,7 @@ func TestPageSignsInOverTLS(t *testing.T) {
 	b := newBrowser(t)
 	b.open(t, service.URL, "")
 
-	b.await(t, "#login code", "kubectl create token NAME --audience board")
+	b.await(t, "#token-command", "kubectl create token NAME --audience board")
 	b.enter(t, "#token", account.Token)
 	b.await(t, "#login-error", "That token is not valid, or was not made for the audience board.")
 	b.enter(t, "#token", " Bearer "+request.Status.Token)

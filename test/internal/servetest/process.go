@@ -23,6 +23,8 @@ import (
 type Process struct {
 	Client
 	PID int
+	// URLWithToken is what the service printed, unless access is delegated.
+	URLWithToken string
 	// Stop sends SIGTERM, and returns how the process exited.
 	Stop func() error
 
@@ -56,9 +58,9 @@ func Start(t testing.TB, kubeconfig string, args ...string) *Process {
 	})
 	fixture.Eventually(t, func() error {
 		for line := range bytes.Lines([]byte(p.Log(t))) {
-			var entry struct{ Msg, URL string }
+			var entry struct{ Msg, URL, URLWithToken string }
 			if json.Unmarshal(line, &entry) == nil && entry.Msg == "Serving" {
-				p.URL = entry.URL
+				p.URL, p.URLWithToken = entry.URL, entry.URLWithToken
 				return nil
 			}
 		}

@@ -46,8 +46,9 @@ func (a *app) serveCommand() *cobra.Command {
 the start, and the others when a client asks for them. All namespaces are
 covered by default.
 
-On loopback, whoever can connect sees what your kubeconfig can. Any other
-address needs TLS and --delegate-access.`,
+On loopback, a caller sees what your kubeconfig can, and needs the token in the
+URL that is printed. On Linux, you yourself need none. Any other address needs
+TLS and --delegate-access.`,
 		Example: a.examples(`
 # Browse every duck at http://127.0.0.1:8080
 duckwatch serve

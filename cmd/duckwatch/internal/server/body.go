@@ -38,6 +38,8 @@ func withConnection(ctx context.Context, c net.Conn) context.Context {
 	return context.WithValue(ctx, connectionKey{}, c)
 }
 
+func connectionOf(r *http.Request) net.Conn { return r.Context().Value(connectionKey{}).(net.Conn) }
+
 // A body is a response that gives up on a client that stops reading. What is
 // added to it is neither copied nor sent until flush, so its owner can first let
 // go of all else. After a flush has failed, so do the rest.
@@ -61,7 +63,7 @@ type head struct {
 }
 
 func (o *outlet) begin(w http.ResponseWriter, r *http.Request, h head) *body {
-	b := &body{outlet: o, connection: r.Context().Value(connectionKey{}).(net.Conn), response: http.NewResponseController(w), writer: w}
+	b := &body{outlet: o, connection: connectionOf(r), response: http.NewResponseController(w), writer: w}
 	if h.contentType == "" {
 		h.contentType = "application/json"
 	}

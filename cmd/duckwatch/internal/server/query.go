@@ -41,6 +41,7 @@ func parseQuery(raw string, known ...string) (query, error) {
 	if err != nil {
 		return query{}, badRequest("cannot read the query: %v", err)
 	}
+	delete(values, tokenParameter)
 	var q query
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if !slices.Contains(known, name) {

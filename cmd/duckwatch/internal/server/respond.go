@@ -61,6 +61,10 @@ func (s *Server) statusOf(ctx context.Context, err error) *metav1.Status {
 
 func (s *Server) unauthenticated() *publicError {
 	err := failure(http.StatusUnauthorized, metav1.StatusReasonUnauthorized, "%v", access.ErrUnauthenticated)
+	if s.owner != nil {
+		err.status.Message += ": the system does not say that you are the user who started the service, so give the token in the URL that it printed"
+		return err.because("Owner", tokenParameter)
+	}
 	if len(s.options.Audiences) == 0 {
 		return err
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
@@ -13,6 +14,9 @@ import (
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/access"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/page"
 )
+
+// tokenParameter carries the owner's token. A Kubernetes token is never taken from a URL.
+const tokenParameter = "token"
 
 // A handler answers a request, or returns an error before it has written anything.
 type handler func(http.ResponseWriter, *http.Request) error
@@ -73,14 +77,21 @@ func (s *Server) admit(next callerHandler) handler {
 }
 
 func (s *Server) authenticate(r *http.Request) (*access.Caller, error) {
-	if s.reviewer == nil {
+	switch {
+	case s.reviewer != nil:
+		return s.reviewer.Authenticate(r.Context(), bearerToken(r))
+	case s.owner.Admits(connectionOf(r), cmp.Or(r.URL.Query().Get(tokenParameter), bearerToken(r))):
 		return nil, nil
 	}
+	return nil, access.ErrUnauthenticated
+}
+
+func bearerToken(r *http.Request) string {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return nil, access.ErrUnauthenticated
+		return ""
 	}
-	return s.reviewer.Authenticate(r.Context(), strings.TrimSpace(token))
+	return strings.TrimSpace(token)
 }
 
 // servePage gives a browser that has no token the page as the body of its 401.

@@ -53,6 +53,7 @@ type Server struct {
 	feeds             *feed.Pool
 	pinned            []feed.Lease
 	reviewer          *access.Reviewer // nil unless access is delegated
+	owner             *access.Owner    // nil if it is
 	clients, scrapers *clientLimit
 	outlet            *outlet
 	metrics           *processMetrics
@@ -106,6 +107,8 @@ func newServer(config *rest.Config, options Options) (*Server, error) {
 	}
 	if options.DelegateAccess {
 		s.reviewer, err = newReviewer(config, options)
+	} else {
+		s.owner = access.NewOwner()
 	}
 	return s, err
 }
@@ -125,6 +128,15 @@ func (s *Server) URL() string {
 		return "https://" + s.listener.Addr().String()
 	}
 	return "http://" + s.listener.Addr().String()
+}
+
+// announce logs where the Server listens, at any log level: there is no other way to learn the token.
+func (s *Server) announce() {
+	fields := []zap.Field{zap.String("url", s.URL()), zap.Bool("delegateAccess", s.reviewer != nil)}
+	if s.owner != nil {
+		fields = append(fields, zap.String("urlWithToken", s.URL()+"/?"+tokenParameter+"="+s.owner.Token))
+	}
+	s.log.Log(max(zap.InfoLevel, min(s.log.Level(), zap.ErrorLevel)), "Serving", fields...)
 }
 
 // Run serves until ctx ends. It then tells each stream why it ends, gives other
@@ -155,7 +167,7 @@ func (s *Server) Run(ctx context.Context) error {
 			failed <- server.Serve(s.listener)
 		}
 	}()
-	s.log.Info("Serving", zap.String("url", s.URL()), zap.Bool("delegateAccess", s.reviewer != nil))
+	s.announce()
 	select {
 	case err := <-failed:
 		return errors.Join(err, server.Close())

@@ -78,6 +78,7 @@ func TestCheckRequest(t *testing.T) {
 func TestParseQuery(t *testing.T) {
 	for raw, want := range map[string]string{
 		"namespace=&labelSelector=&watch=1":      "",
+		"token=A":                                "",
 		"state=ready,+pending&state=malformed":   "",
 		"labelSelector=a+in+(b,c)":               "",
 		"labelselector=a":                        `unknown parameter "labelselector"`,

@@ -1,6 +1,6 @@
 // Package access asks the API server who a caller is and what it may read, with
 // TokenReview and SubjectAccessReview. A question that gets no answer is never
-// taken for a yes.
+// taken for a yes. Where access is not delegated, only the [Owner] is let in.
 //
 // It calls the two APIs itself. The authenticator in k8s.io/apiserver gives the
 // same error for a bad token as for a server that is down, and its authorizer

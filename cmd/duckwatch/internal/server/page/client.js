@@ -6,6 +6,14 @@ const LAST_RETRY_MS = 5000;
 // A browser opens six HTTP/1 connections to a server, for all of its tabs together.
 const STREAM_SLOTS = 4;
 
+// The token in the URL that serve prints dies with that process, so the browser may keep it for other tabs.
+const OWNER_TOKEN = "owner's token";
+const linkedToken = new URLSearchParams(location.search).get("token");
+if (linkedToken) {
+  localStorage.setItem(OWNER_TOKEN, linkedToken);
+  history.replaceState(null, "", location.pathname + location.hash);
+}
+
 let token = "";
 
 class StatusError extends Error {

@@ -103,6 +103,8 @@ async function read(path, signal, mayStay, onNews) {
 }
 
 async function recover(error, signal) {
+  const kept = error.detail?.("Owner") && localStorage.getItem(OWNER_TOKEN);
+  if (kept && kept !== token) return void (token = kept);
   if (error.code === 401) return disconnect(Object.assign(error, { hadToken: token !== "" }));
   if (error.code !== 403) return update({ error });
   for (const row of session.rows.values()) {
