@@ -1,6 +1,7 @@
 package ducktest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/duckwatch/duckwatch/internal/manifest"
+	"github.com/duckwatch/duckwatch/kinds"
 )
 
 // A kind is one version of a resource, with the rules that a server has for it.
@@ -29,32 +31,60 @@ type kind struct {
 	scale                 *apiextensionsv1.CustomResourceSubresourceScale
 	// rules is nil for a resource of NewClient, which stores what it is given.
 	rules rules
+	// crd names the CRD that it comes from, if any.
+	crd string
 }
 
 func (k *kind) resource() schema.GroupVersionResource {
 	return k.gvk.GroupVersion().WithResource(k.plural)
 }
 
-// kindsFor returns what a cluster with these objects serves, in order of preference.
-func kindsFor(objects []*unstructured.Unstructured) ([]*kind, error) {
-	served := slices.Clone(builtInKinds())
-	for _, obj := range objects {
-		if manifest.IsCRD(obj) {
-			custom, err := kindsOfCRD(obj)
-			if err != nil {
-				return nil, fmt.Errorf("CRD %q: %w", obj.GetName(), err)
-			}
-			served = append(served, custom...)
-		}
+// A catalog has the kinds that a Cluster serves.
+type catalog struct {
+	// served is in order of preference. It is replaced, never changed.
+	served []*kind
+}
+
+func newCatalog() *catalog {
+	crds := &kind{gvk: kinds.CRDs.GroupVersion().WithKind("CustomResourceDefinition"), plural: kinds.CRDs.Resource, rules: crdRules{}}
+	c := &catalog{served: builtInKinds()}
+	c.add(crds)
+	return c
+}
+
+func (c *catalog) add(more ...*kind) {
+	c.served = slices.Concat(c.served, more)
+	slices.SortStableFunc(c.served, func(a, b *kind) int { return version.CompareKubeAwareVersionStrings(b.gvk.Version, a.gvk.Version) })
+}
+
+func (c *catalog) find(matches func(*kind) bool) *kind {
+	if at := slices.IndexFunc(c.served, matches); at >= 0 {
+		return c.served[at]
 	}
-	for _, obj := range objects {
-		if gvk := obj.GroupVersionKind(); !slices.ContainsFunc(served, func(k *kind) bool { return k.gvk == gvk }) {
-			served = append(served, &kind{gvk: gvk, plural: pluralOf(gvk), rules: anyFields{}, namespaced: slices.ContainsFunc(objects,
-				func(o *unstructured.Unstructured) bool { return o.GroupVersionKind() == gvk && o.GetNamespace() != "" })})
-		}
+	return nil
+}
+
+// setCRD puts a CRD's kinds in the place of its earlier ones, and of those made up for its fixtures.
+func (c *catalog) setCRD(crd change) {
+	var now []*kind
+	if crd.after != nil {
+		now, _ = kindsOfCRD(crd.after) // crdRules have passed it
 	}
-	slices.SortStableFunc(served, func(a, b *kind) int { return version.CompareKubeAwareVersionStrings(b.gvk.Version, a.gvk.Version) })
-	return served, nil
+	c.served = slices.DeleteFunc(slices.Clone(c.served), func(k *kind) bool {
+		return k.crd == cmp.Or(crd.after, crd.before).GetName() || slices.ContainsFunc(now, func(other *kind) bool { return other.gvk == k.gvk })
+	})
+	c.add(now...)
+}
+
+// kindFor returns the kind of one of fixtures, which it makes up if none is served.
+func (c *catalog) kindFor(gvk schema.GroupVersionKind, fixtures []*object) *kind {
+	k := c.find(func(k *kind) bool { return k.gvk == gvk })
+	if k == nil {
+		namespaced := slices.ContainsFunc(fixtures, func(o *object) bool { return o.GroupVersionKind() == gvk && o.GetNamespace() != "" })
+		k = &kind{gvk: gvk, plural: pluralOf(gvk), rules: anyFields{}, namespaced: namespaced}
+		c.add(k)
+	}
+	return k
 }
 
 var regularPlural = regexp.MustCompile(`[aeiou]y$|(x|ch|sh)$`)
@@ -82,7 +112,7 @@ func kindsOfCRD(obj *unstructured.Unstructured) (served []*kind, err error) {
 		}
 		k := &kind{
 			gvk:    schema.GroupVersionKind{Group: crd.Spec.Group, Version: v.Name, Kind: crd.Spec.Names.Kind},
-			plural: crd.Spec.Names.Plural, namespaced: crd.Spec.Scope != apiextensionsv1.ClusterScoped, rules: anyFields{},
+			plural: crd.Spec.Names.Plural, namespaced: crd.Spec.Scope != apiextensionsv1.ClusterScoped, rules: anyFields{}, crd: crd.Name,
 		}
 		if k.gvk.Group == "" || k.gvk.Kind == "" || k.plural == "" {
 			return nil, errors.New("it needs spec.group, spec.names.kind and spec.names.plural")

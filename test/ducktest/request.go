@@ -15,9 +15,11 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// A request is one call on one object, under the store's lock.
+// A request is one call on one object, under the client's lock.
 type request struct {
-	resource
+	*kind
+	store     *store
+	namespace string
 	metav1.PatchOptions
 	name        cache.ObjectName
 	subresource string
@@ -28,20 +30,23 @@ type request struct {
 }
 
 // serve answers with the object that handle returns, as the subresource shows it.
-func (r resource) serve(name string, subresources []string, handle func(request) (*object, error)) (*object, error) {
-	q := request{resource: r, name: cache.NewObjectName(r.namespace, name), subresource: strings.Join(subresources, "/")}
+func (r resource) serve(verb, name string, subresources []string, handle func(request) (*object, error)) (_ *object, err error) {
+	r.client.mu.Lock()
+	defer r.client.mu.Unlock()
+	q := request{namespace: r.namespace, name: cache.NewObjectName(r.namespace, name), subresource: strings.Join(subresources, "/")}
+	if q.kind, q.store, err = r.client.open(r.gvr, verb); err != nil {
+		return nil, err
+	}
 	switch {
 	case name == "":
 		return nil, apierrors.NewBadRequest("the object needs a name")
-	case r.rules == nil:
+	case q.rules == nil:
 		q.subresource = ""
-	case r.namespaced != (r.namespace != ""), !map[string]bool{"": true, "status": r.hasStatus, "scale": r.scale != nil}[q.subresource]:
+	case q.namespaced != (q.namespace != ""), !map[string]bool{"": true, "status": q.hasStatus, "scale": q.scale != nil}[q.subresource]:
 		return nil, q.needsObject()
 	}
-	r.store.mu.Lock()
-	defer r.store.mu.Unlock()
-	if stored := r.store.current[q.name]; stored != nil {
-		q.old = inVersion(stored, r.gvk)
+	if stored := q.store.current[q.name]; stored != nil {
+		q.old = inVersion(stored, q.gvk)
 	}
 	obj, err := handle(q)
 	if err != nil {
@@ -52,7 +57,7 @@ func (r resource) serve(name string, subresources []string, handle func(request)
 
 func (q request) needsObject() error {
 	if q.old == nil {
-		return apierrors.NewNotFound(q.kind.resource().GroupResource(), q.name.Name)
+		return apierrors.NewNotFound(q.resource().GroupResource(), q.name.Name)
 	}
 	return nil
 }
@@ -106,7 +111,7 @@ func (q request) put(obj *object) (*object, error) {
 	if q.old != nil {
 		version, uid := cmp.Or(obj.GetResourceVersion(), q.old.GetResourceVersion()), cmp.Or(obj.GetUID(), q.old.GetUID())
 		if version != q.old.GetResourceVersion() || (uid != q.old.GetUID() && q.rules != nil) {
-			return nil, apierrors.NewConflict(q.kind.resource().GroupResource(), q.name.Name, errors.New("the object has been modified"))
+			return nil, apierrors.NewConflict(q.resource().GroupResource(), q.name.Name, errors.New("the object has been modified"))
 		}
 		obj.SetResourceVersion(version)
 	}

@@ -9,11 +9,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/yaml"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/utils/ptr"
@@ -21,10 +21,11 @@ import (
 
 type object = unstructured.Unstructured
 
-// A resource is the dynamic client of one kind, in one namespace or in all.
+// A resource is the dynamic client of one kind, in one namespace or in all. Each
+// call looks the kind up anew, as its CRD may come and go.
 type resource struct {
-	*kind
-	store     *store
+	client    *client
+	gvr       schema.GroupVersionResource
 	namespace string
 }
 
@@ -34,23 +35,24 @@ func (r resource) Namespace(namespace string) dynamic.ResourceInterface {
 }
 
 func (r resource) List(_ context.Context, opts metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-	f, err := newFilter(r.gvk, r.namespace, opts)
+	r.client.mu.Lock()
+	defer r.client.mu.Unlock()
+	k, s, err := r.client.open(r.gvr, "list")
 	if err != nil {
 		return nil, err
 	}
-	return r.store.list(f), nil
-}
-
-func (r resource) Watch(_ context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-	f, err := newFilter(r.gvk, r.namespace, opts)
+	f, err := newFilter(k.gvk, r.namespace, opts)
 	if err != nil {
 		return nil, err
 	}
-	return r.store.watch(f, opts.ResourceVersion), nil
+	return s.list(f), nil
 }
 
 func (r resource) Get(_ context.Context, name string, _ metav1.GetOptions, subresources ...string) (*object, error) {
-	return r.serve(name, subresources, func(q request) (*object, error) { return q.old, q.needsObject() })
+	if r.gvr.Resource == "" { // which is how a dynamic client reads discovery
+		return r.client.document(pathOf(r.gvr.Group, name))
+	}
+	return r.serve("get", name, subresources, func(q request) (*object, error) { return q.old, q.needsObject() })
 }
 
 func (r resource) Create(_ context.Context, obj *object, opts metav1.CreateOptions, subresources ...string) (*object, error) {
@@ -58,9 +60,9 @@ func (r resource) Create(_ context.Context, obj *object, opts metav1.CreateOptio
 	if obj.GetName() == "" && obj.GetGenerateName() != "" {
 		obj.SetName(obj.GetGenerateName() + rand.String(5))
 	}
-	return r.serve(obj.GetName(), subresources, func(q request) (*object, error) {
+	return r.serve("create", obj.GetName(), subresources, func(q request) (*object, error) {
 		if q.old != nil {
-			return nil, apierrors.NewAlreadyExists(r.resource().GroupResource(), q.name.Name)
+			return nil, apierrors.NewAlreadyExists(r.gvr.GroupResource(), q.name.Name)
 		}
 		q.PatchOptions = metav1.PatchOptions{DryRun: opts.DryRun, FieldManager: opts.FieldManager, FieldValidation: opts.FieldValidation}
 		return q.put(obj)
@@ -68,7 +70,7 @@ func (r resource) Create(_ context.Context, obj *object, opts metav1.CreateOptio
 }
 
 func (r resource) Update(_ context.Context, obj *object, opts metav1.UpdateOptions, subresources ...string) (*object, error) {
-	return r.serve(obj.GetName(), subresources, func(q request) (*object, error) {
+	return r.serve("update", obj.GetName(), subresources, func(q request) (*object, error) {
 		if err := q.needsObject(); err != nil {
 			return nil, err
 		}
@@ -82,7 +84,7 @@ func (r resource) UpdateStatus(ctx context.Context, obj *object, opts metav1.Upd
 }
 
 func (r resource) Patch(_ context.Context, name string, patchType types.PatchType, patch []byte, opts metav1.PatchOptions, subresources ...string) (*object, error) {
-	return r.serve(name, subresources, func(q request) (*object, error) {
+	return r.serve("patch", name, subresources, func(q request) (*object, error) {
 		q.PatchOptions = opts
 		if patchType == types.ApplyPatchType {
 			partial := &object{}
@@ -143,16 +145,16 @@ func (r resource) ApplyStatus(ctx context.Context, name string, obj *object, opt
 }
 
 func (r resource) Delete(_ context.Context, name string, opts metav1.DeleteOptions, subresources ...string) error {
-	_, err := r.serve(name, subresources, func(q request) (*object, error) {
+	_, err := r.serve("delete", name, subresources, func(q request) (*object, error) {
 		switch err := q.needsObject(); {
 		case err != nil, slices.Contains(opts.DryRun, metav1.DryRunAll):
 			return q.old, err
-		case r.rules == nil || len(q.old.GetFinalizers()) == 0:
-			r.store.record(q.name, nil)
+		case q.rules == nil || len(q.old.GetFinalizers()) == 0:
+			q.store.record(q.name, nil)
 		case q.old.GetDeletionTimestamp() == nil:
 			q.old.SetDeletionTimestamp(new(metav1.Now()))
 			q.old.SetGeneration(q.old.GetGeneration() + min(q.old.GetGeneration(), 1))
-			r.store.record(q.name, q.old)
+			q.store.record(q.name, q.old)
 		}
 		return q.old, nil
 	})

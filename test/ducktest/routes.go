@@ -29,7 +29,7 @@ var routes = []route{
 }
 
 func (r route) read(ctx context.Context, shape duck.Shape, obj map[string]any) (duck.Object, error) {
-	client, err := r.client(&rest.Config{Host: "http://ducktest.invalid", Transport: oneObject(obj), QPS: -1})
+	client, err := r.client(inMemory(oneObject(obj)))
 	if err != nil {
 		return nil, err
 	}
@@ -60,13 +60,27 @@ func (r route) client(config *rest.Config) (dynamic.Interface, error) {
 	return dynamic.NewForConfig(config)
 }
 
-// oneObject answers every list and watch, in memory, with the bytes that a server would send.
-type oneObject map[string]any
+// oneObject answers every list and watch.
+func oneObject(obj map[string]any) inMemoryServer {
+	return func(request *http.Request) (any, error) {
+		if request.URL.Query().Get("watch") == "true" {
+			return map[string]any{"type": "ADDED", "object": obj}, nil
+		}
+		return map[string]any{"apiVersion": obj["apiVersion"], "kind": fmt.Sprint(obj["kind"], "List"), "metadata": struct{}{}, "items": []any{obj}}, nil
+	}
+}
 
-func (o oneObject) RoundTrip(request *http.Request) (*http.Response, error) {
-	answer := map[string]any{"apiVersion": o["apiVersion"], "kind": fmt.Sprint(o["kind"], "List"), "metadata": struct{}{}, "items": []any{o}}
-	if request.URL.Query().Get("watch") == "true" {
-		answer = map[string]any{"type": "ADDED", "object": o}
+// An inMemoryServer is a transport that sends its answers as the bytes that a server would.
+type inMemoryServer func(*http.Request) (answer any, _ error)
+
+func inMemory(server inMemoryServer) *rest.Config {
+	return &rest.Config{Host: "http://ducktest.invalid", Transport: server, QPS: -1}
+}
+
+func (serve inMemoryServer) RoundTrip(request *http.Request) (*http.Response, error) {
+	answer, err := serve(request)
+	if err != nil {
+		return nil, err
 	}
 	body, err := json.Marshal(answer)
 	if err != nil {

@@ -40,6 +40,16 @@ func (anyFields) validate(*unstructured.Unstructured) field.ErrorList { return n
 
 func (anyFields) types() managedfields.TypeConverter { return managedfields.NewDeducedTypeConverter() }
 
+// crdRules refuse a CRD that cannot be served.
+type crdRules struct{ anyFields }
+
+func (crdRules) validate(obj *unstructured.Unstructured) field.ErrorList {
+	if _, err := kindsOfCRD(obj); err != nil {
+		return field.ErrorList{field.Invalid(field.NewPath("spec"), field.OmitValueType{}, err.Error())}
+	}
+	return nil
+}
+
 // goType are the rules of a built-in kind.
 type goType struct{ anyFields }
 
@@ -97,10 +107,15 @@ func newSchemaRules(gvk schema.GroupVersionKind, props *apiextensionsv1.JSONSche
 		return nil, err
 	}
 	model := r.structural.ToKubeOpenAPI()
-	model.AddExtension("x-kubernetes-group-version-kind", []any{map[string]any{"group": gvk.Group, "version": gvk.Version, "kind": gvk.Kind}})
+	model.AddExtension("x-kubernetes-group-version-kind", extensionFor(gvk))
 	model.SetProperty("apiVersion", *spec.StringProperty()).SetProperty("kind", *spec.StringProperty()).SetProperty("metadata", metadataModel())
 	r.converter, err = managedfields.NewTypeConverter(map[string]*spec.Schema{gvk.Kind: model}, false)
 	return r, err
+}
+
+// extensionFor returns the OpenAPI extension that says which kind a schema is of.
+func extensionFor(gvk schema.GroupVersionKind) []any {
+	return []any{map[string]any{"group": gvk.Group, "version": gvk.Version, "kind": gvk.Kind}}
 }
 
 // metadataModel has the lists of metadata that several managers share.

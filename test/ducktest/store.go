@@ -2,7 +2,6 @@ package ducktest
 
 import (
 	"strconv"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,21 +17,21 @@ import (
 // watches are answered. client-go's fake gives no resourceVersions, and its watch
 // ignores selectors, misses deletions since the list, and panics at 100 unread events.
 type store struct {
-	mu      sync.Mutex
-	current map[cache.ObjectName]*object
-	log     []change      // a resourceVersion is a length of it
-	grown   chan struct{} // closed and replaced at each change
+	current  map[cache.ObjectName]*object
+	log      []change // a resourceVersion is a length of it
+	onChange func(change)
 }
 
 // A change has no before for a creation, and no after for a deletion.
 type change struct{ before, after *object }
 
-func newStore() *store {
-	return &store{current: map[cache.ObjectName]*object{}, grown: make(chan struct{})}
+// newStore starts the log with an empty change, since 0 is no resourceVersion.
+func newStore(onChange func(change)) *store {
+	return &store{current: map[cache.ObjectName]*object{}, log: []change{{}}, onChange: onChange}
 }
 
 // record gives obj its resourceVersion and keeps a copy, or deletes for nil. The
-// caller holds the lock.
+// caller holds the client's lock.
 func (s *store) record(name cache.ObjectName, obj *object) {
 	c := change{before: s.current[name]}
 	if delete(s.current, name); obj != nil {
@@ -41,8 +40,7 @@ func (s *store) record(name cache.ObjectName, obj *object) {
 		s.current[name] = c.after
 	}
 	s.log = append(s.log, c)
-	close(s.grown)
-	s.grown = make(chan struct{})
+	s.onChange(c)
 }
 
 // inVersion returns a copy of obj, which may be stored in another version of its CRD.
@@ -53,8 +51,6 @@ func inVersion(obj *object, gvk schema.GroupVersionKind) *object {
 }
 
 func (s *store) list(f filter) *unstructured.UnstructuredList {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(f.kind.GroupVersion().WithKind(f.kind.Kind + "List"))
 	list.SetResourceVersion(strconv.Itoa(len(s.log)))
@@ -64,36 +60,6 @@ func (s *store) list(f filter) *unstructured.UnstructuredList {
 		}
 	}
 	return list
-}
-
-// watch replays the log from the given version, or else from its start.
-func (s *store) watch(f filter, version string) watch.Interface {
-	next, _ := strconv.Atoi(version)
-	events := make(chan watch.Event)
-	watcher := watch.NewProxyWatcher(events)
-	go func() {
-		defer close(events)
-		for next = max(next, 0); ; {
-			s.mu.Lock()
-			log, grown := s.log, s.grown
-			s.mu.Unlock()
-			for ; next < len(log); next++ {
-				if event, ok := f.eventFor(log[next], next+1); ok {
-					select {
-					case events <- event:
-					case <-watcher.StopChan():
-						return
-					}
-				}
-			}
-			select {
-			case <-grown:
-			case <-watcher.StopChan():
-				return
-			}
-		}
-	}()
-	return watcher
 }
 
 type filter struct {
