@@ -1,5 +1,5 @@
 // Package secret keeps a Secret's data out of the ducks that do not read it.
-// kubectl apply repeats that data in an annotation, which is metadata.
+// kubectl apply and other tools repeat that data in annotations, which are metadata.
 package secret
 
 import (
@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/duckwatch/duckwatch/internal/plan"
@@ -29,6 +30,32 @@ func Withhold(obj metav1.Object) {
 		annotations = nil
 	}
 	obj.SetAnnotations(annotations)
+}
+
+// An object is a pointer to a duck.
+type object interface {
+	metav1.Object
+	GetObjectKind() schema.ObjectKind
+}
+
+// ToPrint returns obj or, for a Secret whose data it does not hold, a copy whose
+// annotations have no values. Caches keep those, since controllers act on them.
+func ToPrint[T object](obj T) T {
+	if !Is(obj.GetObjectKind()) || len(obj.GetAnnotations()) == 0 || ReadsData(obj, false) {
+		return obj
+	}
+	withheld := map[string]string{}
+	for key := range obj.GetAnnotations() {
+		withheld[key] = "(withheld)"
+	}
+	shallow := reflect.New(reflect.TypeOf(obj).Elem())
+	shallow.Elem().Set(reflect.ValueOf(obj).Elem())
+	out := shallow.Interface().(T)
+	if u, ok := shallow.Interface().(*unstructured.Unstructured); ok {
+		u.Object = runtime.DeepCopyJSON(u.Object)
+	}
+	out.SetAnnotations(withheld)
+	return out
 }
 
 // ReadsData reports whether a duck of a Secret holds all its data anyway. A

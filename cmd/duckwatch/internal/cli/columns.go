@@ -40,7 +40,7 @@ type document map[string]any
 func documentOf(d *duck.Definition, it item) document {
 	seen := watchline.Item(it.Object)
 	if duck.IsStandIn(it.Object) {
-		seen = duck.Metadata(it.Object)
+		seen = watchline.Metadata(it.Object)
 	}
 	doc := map[string]any{}
 	for _, value := range []any{rowOf(d, it), seen} {

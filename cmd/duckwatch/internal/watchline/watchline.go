@@ -13,6 +13,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/internal/printable"
+	"github.com/duckwatch/duckwatch/internal/secret"
 )
 
 // An Event is a change as it is written. Its Object is a duck, metadata or a Status.
@@ -28,7 +29,7 @@ func For(eventType watch.EventType, obj duck.Object) Event {
 	case !duck.IsStandIn(obj):
 		return Event{eventType, Item(obj)}
 	case eventType == watch.Deleted:
-		return Event{eventType, duck.Metadata(obj)}
+		return Event{eventType, Metadata(obj)}
 	}
 	return Error(duck.Failure(obj))
 }
@@ -52,15 +53,19 @@ func InitialEventsEnd() Event {
 func (e Event) Line() ([]byte, error) { return Marshal(e) }
 
 // Item returns what stands for obj in a list: itself, or a stand-in's 422 Status.
+// Of a Secret, only a duck that reads the data shows the annotations' values.
 func Item(obj duck.Object) any {
 	if status := duck.Failure(obj); status != nil {
 		return status
 	}
 	if duck.IsStub(obj) {
-		return duck.Metadata(obj)
+		return Metadata(obj)
 	}
-	return obj
+	return secret.ToPrint(obj)
 }
+
+// Metadata is duck.Metadata, without the values of a Secret's annotations.
+func Metadata(obj duck.Object) duck.Object { return secret.ToPrint[duck.Object](duck.Metadata(obj)) }
 
 // Marshal returns value as one line of JSON, with its newline, that holds no
 // control character. Pass a duck through [Item] first.
