@@ -21,16 +21,10 @@ import (
 // CRDs is the resource of CustomResourceDefinitions.
 var CRDs = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
 
-// A paging is the size of the pages of a list, and the time for each.
-type paging struct {
-	size    int64
-	timeout time.Duration
-}
-
 var (
 	// A CRD can be a megabyte, so they are read a few at a time and not kept.
-	wholePages    = paging{50, time.Minute}
-	metadataPages = paging{1000, requestTimeout}
+	wholePages    = watchproxy.Pager{Size: 50, Timeout: time.Minute}
+	metadataPages = watchproxy.Pager{Size: 1000, Timeout: requestTimeout}
 )
 
 // Up to fewChanges changed CRDs are read singly, and more by reading all.
@@ -124,24 +118,17 @@ func factsOf(crd *apiextensionsv1.CustomResourceDefinition, ducks []*duck.Defini
 	return facts
 }
 
-func eachCRD[T duck.Object](ctx context.Context, f *Finder, fieldSelector string, pages paging, visit func(T)) error {
+func eachCRD[T duck.Object](ctx context.Context, f *Finder, fieldSelector string, pager watchproxy.Pager, visit func(T)) error {
 	var example T
-	source := watchproxy.Source{Client: f.client, Resource: CRDs, Shape: duck.ShapeOf(example)}
-	opts := metav1.ListOptions{FieldSelector: fieldSelector, Limit: pages.size}
-	for {
-		pageCtx, cancel := withDeadline(ctx, pages.timeout)
-		page, err := source.List(pageCtx, opts)
-		cancel()
-		if err != nil {
-			return fmt.Errorf("list CRDs: %w", err)
+	source := Kind{Resource: CRDs, HasStatus: true}.Source(f.client, duck.ShapeOf(example), "")
+	_, err := pager.List(ctx, source, metav1.ListOptions{FieldSelector: fieldSelector}, func(item duck.Object) duck.Object {
+		if !duck.IsStandIn(item) {
+			visit(item.(T))
 		}
-		for _, item := range page.Items {
-			if !duck.IsStandIn(item) {
-				visit(item.(T))
-			}
-		}
-		if opts.Continue = page.Continue; opts.Continue == "" {
-			return nil
-		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("list CRDs: %w", err)
 	}
+	return nil
 }

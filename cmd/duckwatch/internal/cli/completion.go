@@ -15,6 +15,7 @@ import (
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/internal/printable"
 	"github.com/duckwatch/duckwatch/kinds"
+	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
 // completionTimeout bounds the wait at a Tab key. A completion that fails offers nothing.
@@ -93,6 +94,10 @@ func (s *selection) names(ctx context.Context, kind kinds.Kind) []string {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
 	source := kind.Source(s.client, duck.ShapeOf(&metav1.PartialObjectMetadata{}), s.namespace)
-	objects, _ := listPages(ctx, source, metav1.ListOptions{Limit: pageSize})
-	return mapped(objects, duck.Object.GetName)
+	var pager watchproxy.Pager
+	all, err := pager.List(ctx, source, metav1.ListOptions{}, nil)
+	if err != nil {
+		return nil
+	}
+	return mapped(all.Items, duck.Object.GetName)
 }

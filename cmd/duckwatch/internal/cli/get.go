@@ -21,12 +21,7 @@ import (
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
-const (
-	parallelKinds = 16
-	pageSize      = 500
-	// pageTimeout is a little more than a server allows itself for one request.
-	pageTimeout = 70 * time.Second
-)
+const parallelKinds = 16
 
 type getOptions struct {
 	selection           selectionFlags
@@ -246,7 +241,7 @@ func (a *app) readAll(ctx context.Context, selections []*selection) (_ []item, a
 // read gets or lists, and so needs no right to watch.
 func (s *selection) read(ctx context.Context, target follow.Target) ([]duck.Object, error) {
 	source := target.Source(s.client, s.duck, s.namespace)
-	opts := metav1.ListOptions{LabelSelector: s.labels.String(), FieldSelector: s.fields.String(), Limit: pageSize}
+	opts := metav1.ListOptions{LabelSelector: s.labels.String(), FieldSelector: s.fields.String()}
 	if target.Name != "" {
 		if s.labels.Empty() && s.fields.Empty() && (s.namespace != "" || !target.Namespaced) {
 			obj, err := source.Get(ctx, target.Name)
@@ -259,33 +254,14 @@ func (s *selection) read(ctx context.Context, target follow.Target) ([]duck.Obje
 		opts.FieldSelector = strings.TrimSuffix(named+","+opts.FieldSelector, ",")
 	}
 
-	objects, err := listPages(ctx, source, opts)
-	if apierrors.IsResourceExpired(err) {
-		opts.Limit = 0
-		objects, err = listPages(ctx, source, opts)
-	}
-	if err == nil && target.Name != "" && len(objects) == 0 {
+	var pager watchproxy.Pager
+	all, err := pager.List(ctx, source, opts, nil)
+	if err == nil && target.Name != "" && len(all.Items) == 0 {
 		err = apierrors.NewNotFound(target.Resource.GroupResource(), target.Name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("list %s: %w", target, err)
 	}
-	slices.SortFunc(objects, compareObjects)
-	return objects, nil
-}
-
-func listPages(ctx context.Context, source *watchproxy.Source, opts metav1.ListOptions) ([]duck.Object, error) {
-	var objects []duck.Object
-	for {
-		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
-		page, err := source.List(pageCtx, opts)
-		cancel()
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, page.Items...)
-		if opts.Continue = page.Continue; opts.Continue == "" {
-			return objects, nil
-		}
-	}
+	slices.SortFunc(all.Items, compareObjects)
+	return all.Items, nil
 }
