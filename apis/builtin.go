@@ -22,7 +22,6 @@ var AddressableDuck = builtin(duck.Spec{
 	Required:    []duck.Requirement{{"status.address.url", "status.addresses[].url"}},
 	Columns:     []duck.Column{column("URL", func(a *Addressable) string { return a.URL().String() })},
 	Discovery:   discovery("duck.knative.dev/addressable"),
-	Readiness:   readyUnlessReported,
 })
 
 // ConditionsDuck defines [Conditions].
@@ -40,7 +39,7 @@ var ConditionsDuck = builtin(duck.Spec{
 	Discovery: duck.Discovery{BySchema: true, Kinds: []duck.KindRef{
 		{Kind: "Pod"}, {Kind: "Node"}, deployment, job, {Group: "apiregistration.k8s.io", Kind: "APIService"},
 	}},
-	Readiness: readyIfReported,
+	Diagnose: byConditionsAlone,
 })
 
 // PodSpecableDuck defines [PodSpecable].
@@ -57,7 +56,7 @@ var PodSpecableDuck = builtin(duck.Spec{
 	},
 	Discovery: discovery("duck.knative.dev/podspecable",
 		deployment, replicaSet, statefulSet, replicationController, job, duck.KindRef{Group: "apps", Kind: "DaemonSet"}),
-	Readiness: func(obj duck.Object) duck.Readiness { return obj.(*PodSpecable).replicas().readiness(obj) },
+	Diagnose: func(obj duck.Object) duck.Diagnosis { return obj.(*PodSpecable).diagnose() },
 })
 
 // ScalableDuck defines [Scalable].
@@ -73,7 +72,7 @@ var ScalableDuck = builtin(duck.Spec{
 		column("Ready", func(s *Scalable) string { return countCell(s.Status.ReadyReplicas) }),
 	},
 	Discovery: orWithScale(discovery("duck.knative.dev/scalable", deployment, replicaSet, statefulSet, replicationController)),
-	Readiness: func(obj duck.Object) duck.Readiness { return obj.(*Scalable).replicas().readiness(obj) },
+	Diagnose:  func(obj duck.Object) duck.Diagnosis { return obj.(*Scalable).diagnose() },
 })
 
 // SourceDuck defines [Source].
@@ -87,7 +86,6 @@ var SourceDuck = builtin(duck.Spec{
 		wide(column("Sink Ref", sinkRefCell)),
 	},
 	Discovery: discovery("duck.knative.dev/source"),
-	Readiness: readyUnlessReported,
 })
 
 // BindingDuck defines [Binding].
@@ -98,7 +96,6 @@ var BindingDuck = builtin(duck.Spec{
 	Required:    []duck.Requirement{{"spec.subject.apiVersion"}, {"spec.subject.kind"}, {"spec.subject.name", "spec.subject.selector"}},
 	Columns:     []duck.Column{column("Subject", subjectCell)},
 	Discovery:   discovery("duck.knative.dev/binding"),
-	Readiness:   readyIfReported,
 })
 
 // SubscribableDuck defines [Subscribable]. It requires no path to be filled,
@@ -110,7 +107,6 @@ var SubscribableDuck = builtin(duck.Spec{
 	Kept:        []string{"spec.subscribers", "status.subscribers"},
 	Columns:     []duck.Column{column("Subscribers", subscribersCell)},
 	Discovery:   discovery("messaging.knative.dev/subscribable"),
-	Readiness:   readyIfReported,
 })
 
 // ProvisionedServiceDuck defines [ProvisionedService].
@@ -121,7 +117,6 @@ var ProvisionedServiceDuck = builtin(duck.Spec{
 	Required:    []duck.Requirement{{"status.binding.name"}},
 	Columns:     []duck.Column{column("Secret", func(p *ProvisionedService) string { return p.Status.Binding.Name })},
 	Discovery:   discovery("servicebinding.io/provisioned-service"),
-	Readiness:   readyUnlessReported,
 })
 
 var (
@@ -133,7 +128,10 @@ var (
 )
 
 func builtin(spec duck.Spec) *duck.Definition {
-	spec.Liberties, spec.Diagnose = statusLiberties, diagnoseConditions
+	spec.Liberties = statusLiberties
+	if spec.Diagnose == nil {
+		spec.Diagnose = byConditions
+	}
 	return mustDefine(spec)
 }
 

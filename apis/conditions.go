@@ -1,13 +1,15 @@
 package apis
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"strconv"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/duckwatch/duckwatch/apis/internal/health"
 )
 
 // Conditions is the duck of whatever has status.conditions. It reads what
@@ -46,6 +48,37 @@ func (s Status) Condition(conditionType string) *Condition {
 	return nil
 }
 
+// Summary returns the condition that sums the object up, or nil: Ready, or else
+// Succeeded, or else the one that decides its health.
+func (s Status) Summary() *Condition {
+	if c := cmp.Or(s.Condition("Ready"), s.Condition("Succeeded")); c != nil {
+		return c
+	}
+	if conditionType := health.Summary(statementsOf(s.Conditions)); conditionType != "" {
+		return s.Condition(conditionType)
+	}
+	return nil
+}
+
+// Lag says how the status is behind the given metadata.generation, or returns ""
+// if it is not known to be. If c is not nil and states the generation that it
+// was made for, that counts too.
+func (s Status) Lag(generation int64, c *Condition) string {
+	observed := s.ObservedGeneration
+	if c != nil && c.ObservedGeneration.Behind(generation) {
+		observed = c.ObservedGeneration
+	}
+	if !observed.Behind(generation) {
+		return ""
+	}
+	return health.Stale(generation, observed.Value).Message
+}
+
+// String gives the type and the status, as in Ready=True.
+func (c Condition) String() string {
+	return (&health.Condition{Type: c.Type, Status: string(c.Status)}).String()
+}
+
 // A ConditionStatus reads a boolean, and the three standard words in any case.
 // Any other string is kept as it is.
 type ConditionStatus string
@@ -69,18 +102,9 @@ func (s *ConditionStatus) UnmarshalJSON(data []byte) error {
 		if err := json.Unmarshal(data, &text); err != nil {
 			return err
 		}
-		*s = standardStatus(text)
+		*s = ConditionStatus(health.StandardStatus(text))
 	}
 	return nil
-}
-
-func standardStatus(text string) ConditionStatus {
-	for _, standard := range []ConditionStatus{ConditionTrue, ConditionFalse, ConditionUnknown} {
-		if strings.EqualFold(text, string(standard)) {
-			return standard
-		}
-	}
-	return ConditionStatus(text)
 }
 
 // ExpectedJSON says what a ConditionStatus accepts, for error messages.
@@ -124,31 +148,11 @@ func (Generation) ExpectedJSON() string { return "an integer or a string" }
 // +0000. An empty string is the zero time. It is held and written in UTC.
 type Time struct{ time.Time }
 
-var timeLayouts = []string{
-	time.RFC3339,
-	"2006-01-02T15:04:05Z0700",
-	"2006-01-02 15:04:05Z07:00",
-	"2006-01-02 15:04:05 -0700 MST",
-}
-
-func parseTime(text string) (Time, error) {
-	if text == "" {
-		return Time{}, nil
-	}
-	for _, layout := range timeLayouts {
-		// An offset can carry a time beyond the years that JSON can be written for.
-		if t, err := time.Parse(layout, text); err == nil && t.UTC().Year() >= 0 && t.UTC().Year() <= 9999 {
-			return Time{t.UTC()}, nil
-		}
-	}
-	return Time{}, errors.New("not a time with an offset")
-}
-
 // UnmarshalJSON implements json.Unmarshaler.
 func (t *Time) UnmarshalJSON(data []byte) (err error) {
 	var text string
 	if err = json.Unmarshal(data, &text); err == nil {
-		*t, err = parseTime(text)
+		t.Time, err = health.ParseTime(text)
 	}
 	return err
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/version"
 
+	"github.com/duckwatch/duckwatch/apis/internal/health"
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/internal/manifest"
 	"github.com/duckwatch/duckwatch/internal/plan"
@@ -188,10 +189,12 @@ func (v duckVersion) define(spec duck.Spec) (*duck.Definition, error) {
 		problems := rules.check(u.Object, nil)
 		phase := troubledPhase(u)
 		u.Object = keep.trim(u.Object).(map[string]any)
-		maps.Copy(membersOf(u.Object["status"]), phase)
+		if status, ok := u.Object["status"].(map[string]any); ok {
+			maps.Copy(status, phase)
+		}
 		return problems
 	}
-	spec.Readiness, spec.Diagnose, spec.Liberties = untypedReadiness(spec.Required), diagnoseConditions, statusLiberties
+	spec.Diagnose, spec.Liberties = byStatus, statusLiberties
 	d, err := duck.Define(spec)
 	if err != nil {
 		return nil, fmt.Errorf("schema: %w", err)
@@ -214,37 +217,19 @@ func (r resourceRef) kind() (duck.KindRef, error) {
 	return ref, nil
 }
 
-// untypedReadiness goes by the conditions, and a phase that is not well. If those do not say, it is enough that a
-// controller has filled what is required, or that the object is mere data, like a ConfigMap.
-func untypedReadiness(required []duck.Requirement) func(duck.Object) duck.Readiness {
-	outsideStatus := func(path string) bool {
-		return !strings.HasPrefix(path+".", "status.") && !strings.HasPrefix(path, "status[")
-	}
-	needsStatus := slices.ContainsFunc(required, func(r duck.Requirement) bool { return !slices.ContainsFunc(r, outsideStatus) })
-	return func(obj duck.Object) duck.Readiness {
-		r := readyIfReported(obj)
-		if r.State == duck.StatePending && (needsStatus || obj.GetGeneration() == 0) {
-			r = ready
-		}
-		if r.State != duck.StateNotReady && troubledPhase(obj.(*unstructured.Unstructured)) != nil {
-			return diagnoseConditions(obj).Readiness()
-		}
-		return r
-	}
-}
-
 // troubledPhase returns the members of a status that say, in a word, that the
 // object is not well and why. It returns nil if there is no such word.
-func troubledPhase(obj *unstructured.Unstructured) members {
-	status := membersOf(obj.Object["status"])
-	var kept members
-	for _, name := range phaseNames {
-		if meaning := meaningOf(status.text(name)); meaning != "" && meaning != duck.Healthy {
-			kept = members{name: status[name]}
-			break
+func troubledPhase(obj *unstructured.Unstructured) (kept map[string]any) {
+	status, _ := obj.Object["status"].(map[string]any)
+	for name, value := range status {
+		if health.IsTroubledPhase(name, value) {
+			if kept == nil {
+				kept = map[string]any{}
+			}
+			kept[name] = value
 		}
 	}
-	if message := status.text("message"); kept != nil && message != "" {
+	if message, _ := status["message"].(string); kept != nil && message != "" {
 		kept["message"] = message
 	}
 	return kept

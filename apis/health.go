@@ -1,14 +1,13 @@
 package apis
 
 import (
-	"fmt"
 	"maps"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/duckwatch/duckwatch/apis/internal/health"
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/internal/plan"
 )
@@ -70,17 +69,11 @@ func (e examiner) Statusless() duck.Deriver {
 }
 
 func (e examiner) ReadAs(kind duck.KindRef) duck.Object {
-	builtin, isBuiltin := builtinKinds[duck.KindRef{Group: kind.Group, Kind: kind.Kind, Resource: kind.Resource}]
-	if isBuiltin {
-		kind.Kind = builtin.kind
-	}
-	switch {
-	case e.rules.mayCover(kind):
+	view, kind := health.View(kind)
+	if e.rules.mayCover(kind) {
 		return &unstructured.Unstructured{}
-	case isBuiltin:
-		return builtin.view()
 	}
-	return &customView{}
+	return view
 }
 
 func (e examiner) Derive(read duck.Object, unread []duck.Problem) duck.Object {
@@ -103,51 +96,16 @@ func (e examiner) Derive(read duck.Object, unread []duck.Problem) duck.Object {
 }
 
 func (e examiner) diagnose(read duck.Object, unread []duck.Problem) duck.Diagnosis {
-	if read.GetDeletionTimestamp() != nil {
-		return terminating(read)
-	}
-	if rule := e.rules.covering(read); rule != nil {
-		return rule.Diagnose(read.(*unstructured.Unstructured))
-	}
-	if len(unread) > 0 {
+	rule, isDeleted := e.rules.covering(read), read.GetDeletionTimestamp() != nil
+	switch {
+	case rule != nil && !isDeleted:
+		d := rule.Diagnose(read.(*unstructured.Unstructured))
+		if d.Health == duck.Healthy || d.Health == duck.Failed {
+			d.Finished = d.Finished || health.Of(read, false).Finished
+		}
+		return d
+	case len(unread) > 0 && !isDeleted:
 		return duck.Diagnosis{Health: duck.Unknown, Reason: "Unreadable", Message: unread[0].String(), Rule: "unreadable"}
 	}
-	var r report
-	switch view := read.(type) {
-	case *metav1.PartialObjectMetadata:
-		return nothingToReport
-	case builtinView:
-		d := view.diagnose()
-		d.Rule = read.GetObjectKind().GroupVersionKind().Kind
-		return d
-	case *customView:
-		r = newReport(read, view.Spec.members(), view.Status)
-	case *unstructured.Unstructured:
-		r = newReport(read, view.Object["spec"], view.Object["status"])
-	}
-	if e.statusless && r.isEmpty() {
-		return nothingToReport
-	}
-	return r.diagnose()
+	return health.Of(read, e.statusless)
 }
-
-var nothingToReport = duck.Diagnosis{Health: duck.Healthy, Rule: "nothing-to-report"}
-
-func terminating(obj duck.Object) duck.Diagnosis {
-	d := finding(duck.Terminating, "Terminating", "it is being deleted")
-	if finalizers := obj.GetFinalizers(); len(finalizers) > 0 {
-		d.Message += fmt.Sprintf(", and has the finalizers %v", finalizers)
-	}
-	if namespace, ok := obj.(*namespaceView); ok {
-		d.Message += namespace.obstacle()
-	}
-	d.Since, d.Rule = since(obj.GetDeletionTimestamp().Time), "deletion"
-	return d
-}
-
-func finding(health duck.Health, reason, message string) duck.Diagnosis {
-	return duck.Diagnosis{Health: health, Reason: reason, Message: message}
-}
-
-// since gives one value for an instant, however it was read.
-func since(t time.Time) metav1.Time { return metav1.NewTime(t.UTC().Truncate(time.Second)) }

@@ -1,7 +1,6 @@
 package apis
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -14,19 +13,16 @@ import (
 // A HealthRule decides the health of one kind, in all its versions, in place of
 // the rules of this package. Package celrules reads them from files.
 type HealthRule struct {
-	// Kind is matched whatever its case.
+	// Kind is matched whatever its case. With only a Group, the rule covers each
+	// kind of that group that has no rule of its own.
 	Kind schema.GroupKind
 	// Diagnose is given the whole object, which it must not change, unless that is
 	// being deleted. It must be safe for concurrent use.
 	Diagnose func(*unstructured.Unstructured) duck.Diagnosis
 }
 
-func (r HealthRule) isFor(group, kind string) bool {
-	return r.Kind.Group == group && strings.EqualFold(r.Kind.Kind, kind)
-}
-
-// HealthRules are a user's own rules. The first for a kind counts. One for
-// Secrets never does, because their data is not read.
+// HealthRules are a user's own rules. The first for a kind counts. None
+// covers Secrets, because their data is not read.
 type HealthRules []HealthRule
 
 // Apply returns a duck like d that goes by the rules. They govern [HealthDuck],
@@ -36,17 +32,16 @@ type HealthRules []HealthRule
 //
 // Caches are shared by definition, so call it once for a duck.
 func (rules HealthRules) Apply(d *duck.Definition) *duck.Definition {
-	rules = slices.DeleteFunc(slices.Clone(rules), func(r HealthRule) bool { return r.isFor("", "Secret") })
 	_, isHealth := d.Type.(*Checkup)
 	switch {
 	case len(rules) > 0 && isHealth:
 		e, _ := d.Deriver.(examiner)
-		e.rules = append(rules, e.rules...)
+		e.rules = slices.Concat(rules, e.rules)
 		spec := d.Spec
 		spec.Deriver = e
 		return mustDefine(spec)
 	case len(rules) > 0 && d.Schema != nil:
-		return mustDefine(rules.govern(d))
+		return mustDefine(slices.Clone(rules).govern(d))
 	}
 	return d
 }
@@ -66,25 +61,25 @@ func (rules HealthRules) govern(d *duck.Definition) duck.Spec {
 		case d.Diagnose != nil:
 			return d.Diagnose(obj)
 		}
-		return duck.Diagnosis{}
-	}
-	spec.Readiness = func(obj duck.Object) duck.Readiness {
-		switch {
-		case rules.covering(obj) == nil && d.Readiness != nil:
-			return d.Readiness(obj)
-		case rules.covering(obj) == nil && d.Diagnose == nil:
-			return ready
-		}
-		return spec.Diagnose(obj).Readiness()
+		return duck.Diagnosis{Health: duck.Healthy, Rule: "state"}
 	}
 	return spec
 }
 
 // covering returns the rule for an object that was read whole, or nil.
 func (rules HealthRules) covering(obj duck.Object) *HealthRule {
-	if _, whole := obj.(*unstructured.Unstructured); whole {
-		kind := obj.GetObjectKind().GroupVersionKind().GroupKind()
-		if i := slices.IndexFunc(rules, func(r HealthRule) bool { return r.isFor(kind.Group, kind.Kind) }); i >= 0 {
+	if _, whole := obj.(*unstructured.Unstructured); !whole {
+		return nil
+	}
+	return rules.forKind(obj.GetObjectKind().GroupVersionKind().GroupKind())
+}
+
+func (rules HealthRules) forKind(kind schema.GroupKind) *HealthRule {
+	if kind == (schema.GroupKind{Kind: "Secret"}) {
+		return nil
+	}
+	for _, name := range []string{kind.Kind, ""} {
+		if i := slices.IndexFunc(rules, func(r HealthRule) bool { return r.Kind.Group == kind.Group && strings.EqualFold(r.Kind.Kind, name) }); i >= 0 {
 			return &rules[i]
 		}
 	}
@@ -93,7 +88,8 @@ func (rules HealthRules) covering(obj duck.Object) *HealthRule {
 
 // mayCover errs towards yes for a kind that is known only by its resource.
 func (rules HealthRules) mayCover(kind duck.KindRef) bool {
-	return slices.ContainsFunc(rules, func(r HealthRule) bool {
-		return r.isFor(kind.Group, cmp.Or(kind.Kind, r.Kind.Kind))
-	})
+	if kind.Kind == "" {
+		return slices.ContainsFunc(rules, func(r HealthRule) bool { return r.Kind.Group == kind.Group })
+	}
+	return rules.forKind(schema.GroupKind{Group: kind.Group, Kind: kind.Kind}) != nil
 }

@@ -2,6 +2,7 @@ package apis_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -80,7 +81,7 @@ func TestAUsersRuleComesFirst(t *testing.T) {
 		{health, "{apiVersion: example.com/v1, kind: Other, status: {phase: Failed}}", "not-ready failed phase"},
 		{health, "{apiVersion: v1, kind: Secret, data: {says: failed}}", "ready healthy nothing-to-report"},
 		{health, widget + "data: {says: healthy}\nmetadata: {deletionTimestamp: '2024-05-01T12:00:00Z'}", "not-ready terminating deletion"},
-		{health, widget, "pending unknown state"},
+		{health, widget, "pending unknown mine"},
 		{duck.ForKind(health, false), widget + "data: {says: failed}", "not-ready failed mine"},
 		{fromFile, widget + "spec: {paused: true}\ndata: {says: failed}", "not-ready failed mine"},
 		{fromFile, widget + "data: {says: healthy}", "pending unknown state"},
@@ -100,7 +101,7 @@ func TestEveryDuckHasAHealth(t *testing.T) {
 		yaml, want string
 	}{
 		{apis.ConditionsDuck, "status: {" + conditionsOf("Failed=True") + "}", "not-ready failed"},
-		{apis.ConditionsDuck, "status: {" + conditionsOf("Ready=True", "Degraded=True") + "}", "ready degraded"},
+		{apis.ConditionsDuck, "status: {" + conditionsOf("Ready=True", "Degraded=True") + "}", "not-ready degraded"},
 		{apis.ConditionsDuck, "{apiVersion: v1, kind: Pod, status: {" + conditionsOf("Ready=False/PodFailed") + "}}", "not-ready failed"},
 		{apis.AddressableDuck, `status: {address: {url: "http://a"}}`, "ready healthy"},
 		{apis.AddressableDuck, "status: {" + conditionsOf("Ready=True") + "}", "pending unknown"},
@@ -110,4 +111,35 @@ func TestEveryDuckHasAHealth(t *testing.T) {
 			t.Errorf("%s of %s: got %+v, want %s", test.duck, test.yaml, j, test.want)
 		}
 	}
+}
+
+func TestARuleForAGroupYieldsToOneForAKind(t *testing.T) {
+	rule := func(group, kind string) apis.HealthRule {
+		return apis.HealthRule{Kind: schema.GroupKind{Group: group, Kind: kind}, Diagnose: func(*unstructured.Unstructured) duck.Diagnosis {
+			return duck.Diagnosis{Health: duck.Degraded, Rule: group + "/" + kind}
+		}}
+	}
+	health := apis.HealthRules{rule("example.com", ""), rule("example.com", "Widget"), rule("", "")}.Apply(apis.HealthDuck)
+	for yaml, want := range map[string]string{
+		widget: "example.com/Widget", "{apiVersion: example.com/v2, kind: Other}": "example.com/", "{apiVersion: other.example/v1, kind: Widget}": "no-status",
+		"{apiVersion: v1, kind: ConfigMap}": "/", "{apiVersion: v1, kind: Secret}": "nothing-to-report",
+	} {
+		if got := health.Examine(object(t, yaml)).Rule; got != want {
+			t.Errorf("%s: got %q, want %q", yaml, got, want)
+		}
+	}
+	if _, whole := health.Deriver.ReadAs(duck.KindRef{Resource: "secrets"}).(*unstructured.Unstructured); whole {
+		t.Error("a rule for the core group has Secrets read whole")
+	}
+}
+
+// conditionsOf writes the member for conditions that are each given as Type=Status/Reason.
+func conditionsOf(conditions ...string) string {
+	var items []string
+	for _, c := range conditions {
+		conditionType, rest, _ := strings.Cut(c, "=")
+		status, reason, _ := strings.Cut(rest, "/")
+		items = append(items, fmt.Sprintf(`{type: %q, status: %q, reason: %q}`, conditionType, status, reason))
+	}
+	return "conditions: [" + strings.Join(items, ", ") + "]"
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/duckwatch/duckwatch/apis/internal/health"
 	"github.com/duckwatch/duckwatch/duck"
 )
 
@@ -67,7 +68,7 @@ func (l *liberties) conditionStatus(path string, value any) {
 	case bool:
 		l.note(path, "a boolean, read as True or False")
 	case string:
-		switch standard := standardStatus(v); {
+		switch standard := ConditionStatus(health.StandardStatus(v)); {
 		case string(standard) != v:
 			l.note(path, "in another case, read as True, False or Unknown")
 		case standard != ConditionTrue && standard != ConditionFalse && standard != ConditionUnknown:
@@ -78,7 +79,7 @@ func (l *liberties) conditionStatus(path string, value any) {
 
 func (l *liberties) time(path string, value any) {
 	text, ok := value.(string)
-	if _, err := parseTime(text); !ok || err != nil {
+	if _, err := health.ParseTime(text); !ok || err != nil {
 		return
 	}
 	if text == "" {

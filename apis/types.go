@@ -82,6 +82,14 @@ type PodSpecableSpec struct {
 	UpdateStrategy      Hint[UpdateStrategy] `json:"updateStrategy,omitzero"`
 }
 
+// UpdateStrategy says which of a workload's pods its controller replaces when the template changes.
+type UpdateStrategy struct {
+	Type          string `json:"type,omitempty"`
+	RollingUpdate struct {
+		Partition int32 `json:"partition,omitempty"`
+	} `json:"rollingUpdate,omitzero"`
+}
+
 // PodSpecableStatus is the status of a [PodSpecable].
 type PodSpecableStatus struct {
 	Replicas        Hint[int32]  `json:"replicas,omitzero"`

@@ -43,12 +43,14 @@ type Readiness struct {
 type Judgement struct {
 	Verdict Verdict `json:"verdict"`
 	Readiness
-	// Health is healthy only if the State is ready, but may find fault with an
-	// object that is ready. Message gives the grounds for both. Since and Rule
-	// are as in a [Diagnosis].
+	// Health decides the State of an object that conforms, and is healthy only if
+	// that is ready. The fields after it are as in a [Diagnosis].
 	Health Health      `json:"health"`
 	Since  metav1.Time `json:"since,omitzero"`
 	Rule   string      `json:"rule,omitempty"`
+
+	Finished           bool  `json:"finished,omitempty"`
+	ObservedGeneration int64 `json:"-"`
 }
 
 // A Liberty is a place where a duck read something irregular, whose meaning was plain.
@@ -75,11 +77,18 @@ func (d *Definition) Judge(obj Object) Judgement {
 	if status := Failure(obj); status != nil {
 		return judgeMalformed(status)
 	}
-	readiness, diagnosis := d.assess(obj)
-	if missing := d.missing(obj); missing != nil {
-		return judgePending(readiness, missing).withHealth(obj, diagnosis)
+	diagnosis, missing := d.diagnose(obj), d.missing(obj)
+	j := Judgement{
+		Verdict: Conforms, Readiness: diagnosis.Readiness(), Health: diagnosis.Health, Since: diagnosis.Since, Rule: diagnosis.Rule,
+		Finished: diagnosis.Finished, ObservedGeneration: diagnosis.ObservedGeneration,
 	}
-	return Judgement{Verdict: Conforms, Readiness: readiness}.withHealth(obj, diagnosis)
+	if missing != nil {
+		j.Verdict, j.Readiness = Pending, notFilled(j.Readiness, missing)
+	}
+	if missing != nil && j.Health == Healthy {
+		j.Health, j.Since, j.Rule = Unknown, metav1.Time{}, ruleState
+	}
+	return j
 }
 
 // Examine converts obj and gives the Judgement that [Definition.Judge] gives
@@ -137,19 +146,7 @@ func (r Requirement) isHiddenBy(problem Problem) bool {
 	})
 }
 
-func (d *Definition) assess(obj Object) (Readiness, Diagnosis) {
-	readiness, diagnosis := Readiness{State: StateReady}, Diagnosis{}
-	if d.Diagnose != nil {
-		diagnosis = d.Diagnose(obj)
-		readiness = diagnosis.Readiness()
-	}
-	if d.Readiness != nil {
-		readiness = d.Readiness(obj)
-	}
-	return readiness, diagnosis
-}
-
-func judgePending(own Readiness, missing []Requirement) Judgement {
+func notFilled(own Readiness, missing []Requirement) Readiness {
 	var paths []string
 	for _, r := range missing {
 		paths = append(paths, r[0])
@@ -162,7 +159,7 @@ func judgePending(own Readiness, missing []Requirement) Judgement {
 			pending.Message += ": " + own.Message
 		}
 	}
-	return Judgement{Verdict: Pending, Readiness: pending}
+	return pending
 }
 
 func judgeMalformed(status *metav1.Status) Judgement {

@@ -45,11 +45,10 @@ type Spec struct {
 	Columns   []Column
 	Discovery Discovery
 
-	// Readiness is asked about objects that conform. By default their state
-	// follows from Diagnose, and without that they are ready.
-	Readiness func(Object) Readiness
-	// Diagnose gives an object's health. By default, and where it returns no
-	// Health, ready is healthy, not ready is progressing and pending is unknown.
+	// Diagnose gives an object's health, from which its state follows. It returns
+	// no Health if nothing in the object says. The object is then healthy if some
+	// requirement is in the status, where a controller has filled it, and otherwise
+	// unknown. Without Diagnose, every object that conforms is healthy.
 	Diagnose func(Object) Diagnosis
 	// Liberties lists what the duck read leniently in an object's content.
 	Liberties func(content map[string]any) []Liberty

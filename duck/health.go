@@ -1,6 +1,11 @@
 package duck
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // A Health says how an object is doing, more finely than its [State].
 type Health string
@@ -26,6 +31,11 @@ type Diagnosis struct {
 	Since metav1.Time `json:"since,omitzero"`
 	// Rule names the rule that decided.
 	Rule string `json:"rule,omitempty"`
+	// Finished marks a task that has run to its end, well or badly, even while it is being deleted.
+	Finished bool `json:"finished,omitempty"`
+	// ObservedGeneration is, for trouble that a condition states, the generation
+	// which that condition itself names. Otherwise it is 0.
+	ObservedGeneration int64 `json:"-"`
 }
 
 // Readiness is ready if d is healthy, pending if it is unknown, and otherwise not ready.
@@ -41,28 +51,26 @@ func (d Diagnosis) Readiness() Readiness {
 	return r
 }
 
-// withHealth completes j, which has its verdict and state, with what the duck's
-// Diagnose said. An object that is not ready is never healthy.
-func (j Judgement) withHealth(obj Object, d Diagnosis) Judgement {
-	if d.Health == "" || (d.Health == Healthy && j.State != StateReady) {
-		d = diagnoseState(obj, j.State)
+// ruleState decides where only the shape of an object says how it is doing.
+const ruleState = "state"
+
+// diagnose always gives a health. See [Spec.Diagnose].
+func (d *Definition) diagnose(obj Object) (diagnosis Diagnosis) {
+	if d.Diagnose != nil {
+		diagnosis = d.Diagnose(obj)
 	}
-	j.Health, j.Since, j.Rule = d.Health, d.Since, d.Rule
-	if d.Health != Healthy && j.Message == "" {
-		j.Message = d.Message // Reason stays that of the state, which may be ready all the same
+	switch deleted := obj.GetDeletionTimestamp(); {
+	case diagnosis.Health != "":
+	case deleted != nil:
+		return Diagnosis{Health: Terminating, Reason: "Terminating", Message: "it is being deleted", Since: metav1.NewTime(deleted.UTC()), Rule: "deletion"}
+	case d.Diagnose == nil || slices.ContainsFunc(d.required, isInStatus):
+		return Diagnosis{Health: Healthy, Rule: ruleState}
+	default:
+		diagnosis.Health, diagnosis.Rule = Unknown, cmp.Or(diagnosis.Rule, ruleState)
 	}
-	return j
+	return diagnosis
 }
 
-// diagnoseState is all that a state tells. It never says failed, which ends waits.
-func diagnoseState(obj Object, state State) Diagnosis {
-	switch deleted := obj.GetDeletionTimestamp(); {
-	case deleted != nil:
-		return Diagnosis{Health: Terminating, Since: metav1.NewTime(deleted.UTC()), Rule: "deletion"}
-	case state == StateReady:
-		return Diagnosis{Health: Healthy, Rule: "state"}
-	case state == StateNotReady:
-		return Diagnosis{Health: Progressing, Rule: "state"}
-	}
-	return Diagnosis{Health: Unknown, Rule: "state"}
+func isInStatus(requirement []path) bool {
+	return !slices.ContainsFunc(requirement, func(p path) bool { return p[0] != "status" })
 }

@@ -1,0 +1,197 @@
+package health
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/duckwatch/duckwatch/duck"
+)
+
+// The conventions that read conditions.
+
+// A Statement is a condition of any kind of object.
+type Statement struct {
+	Condition
+	// Observed is the generation that it was made for.
+	Observed Generation
+	// words are those of its type.
+	words phrase
+}
+
+func (s *Statement) is(types ...string) bool {
+	return slices.ContainsFunc(types, func(t string) bool { return len(t) == len(s.Type) && strings.EqualFold(s.Type, t) })
+}
+
+func (s *Statement) sumsUp() bool { return s.is(goalTypes...) || s.isVerdict() }
+
+func (s *Statement) isVerdict() bool {
+	return s.is(verdictTypes...) || (s.words.endsIn("synced", "healthy") && !s.words.isNegated())
+}
+
+// endsWell reports whether the last word of the type is good news, whatever comes before it: FailureDomainsReady.
+func (s *Statement) endsWell() bool {
+	return vocabulary[s.words.last()] == duck.Healthy || stepWords[s.words.last()]
+}
+
+// isAlarm reports whether the condition is one that is true when something is wrong.
+// Warning is not: controllers use it for advice.
+func (s *Statement) isAlarm() bool {
+	if s.words.isNegated() || s.words.has("warning") || s.words.meaning() != duck.Degraded {
+		return false
+	}
+	return !s.endsWell() || s.words.has("to") || s.words.endsIn("active", "exists", "found", "observed", "present")
+}
+
+// isLack reports whether the condition is true when something good is absent: NotReady, NoMatchingPods.
+func (s *Statement) isLack() bool {
+	return s.words.isNegated() && (s.words.has("matching") || (s.words.has("not") && s.endsWell() && !s.words.endsIn(optionWords...)))
+}
+
+// isStep reports whether the condition is true once some part of the work is done, as PodsReady is.
+func (s *Statement) isStep() bool {
+	return s.endsWell() && !s.words.isNegated() && !s.isAlarm() && !s.is(earlyTypes...) && !s.words.endsIn(optionWords...) &&
+		(!s.words.endsIn("available", "found") || !s.words.has("update", "updates", "upgrade"))
+}
+
+// predates reports whether the object became ready after this was said. Some keep their conditions as a history.
+func (s *Statement) predates(r *report) bool {
+	return r.isReady() && !s.LastTransitionTime.IsZero() && s.LastTransitionTime.Before(&r.headline.LastTransitionTime)
+}
+
+// means gives the zero clue for a nil statement.
+func (s *Statement) means(health duck.Health) clue {
+	if s == nil {
+		return clue{}
+	}
+	c := clue{Diagnosis: s.Condition.means(health), by: s}
+	if health == duck.Degraded || health == duck.Failed {
+		c.ObservedGeneration = s.Observed.Value
+	}
+	return c
+}
+
+// finalCondition finds what says that the controller has given up.
+func finalCondition(r *report) clue {
+	isReady := r.isReady()
+	return r.find(func(s *Statement) bool {
+		switch {
+		case s.Status == isTrue && s.is("complete", "completed"):
+			return r.headline == nil && phraseOf(s.Reason).statesFailure()
+		case s.Status == isTrue:
+			return s.is(finalTypes...) || s.words.endsIn("terminal") || (s.is("failed") && !isReady)
+		case s.Status != isFalse:
+			return false
+		case s.is("progressing"): // it is also false when all is done, so only the reason tells
+			return strings.HasSuffix(s.Reason, "DeadlineExceeded") || strings.HasSuffix(s.Reason, "Aborted")
+		case s.is("succeeded") && r.headline.is("succeeded"):
+			return meaningOf(s.Reason) != duck.Progressing && r.find(func(s *Statement) bool {
+				return s.Status == isTrue && (s.is("running") || s.words.meaning() == duck.Progressing)
+			}) == nil
+		}
+		return s.sumsUp() && s.Reason == "ProgressDeadlineExceeded"
+	}).means(duck.Failed)
+}
+
+func summaryCondition(r *report) (gravest clue) {
+	for i := range r.summaries {
+		s, health := &r.summaries[i], duck.Unknown
+		switch {
+		case s.Status == isTrue && phraseOf(s.Reason).statesFailure():
+			health = duck.Degraded
+		case s.Status == isTrue:
+			health = duck.Healthy
+		case s.Status == isUnknown:
+			health = duck.Progressing
+		case s.Status == isFalse && s.is("available") && r.isScaledToZero():
+			continue // nothing is wanted to be
+		case s.Status == isFalse:
+			health = s.setback()
+		case meaningOf(s.Status) == duck.Degraded: // as in Available=Degraded
+			health = duck.Degraded
+		}
+		gravest = gravest.or(s.means(health))
+	}
+	return gravest
+}
+
+// setback tells trouble from work still to do, by the reason or else the message.
+func (s *Statement) setback() duck.Health {
+	switch reason := phraseOf(s.Reason); {
+	case reason.meaning() == duck.Degraded:
+		return duck.Degraded
+	case reason.meaning() == duck.Progressing && !reason.isNegated():
+		return duck.Progressing
+	case s.isVerdict() || s.words.has("matching") || phraseOf(s.Message).has("error", "failed"):
+		return duck.Degraded
+	}
+	return duck.Progressing
+}
+
+func negativeCondition(r *report) (gravest clue) {
+	for i := range r.conditions {
+		switch s := &r.conditions[i]; {
+		case s.Status != isTrue:
+		case s.isAlarm():
+			gravest = gravest.or(s.means(duck.Degraded))
+		case s.isLack():
+			gravest = gravest.or(s.means(s.setback()))
+		case len(s.words) == 1 && s.words.meaning() == duck.Terminating:
+			gravest = gravest.or(s.means(duck.Terminating))
+		}
+	}
+	return gravest
+}
+
+func workInProgress(r *report) clue {
+	return r.find(func(s *Statement) bool {
+		switch {
+		case s.predates(r):
+			return false
+		case s.is("progressing") && s.Status == isTrue:
+			return meaningOf(s.Reason) != duck.Healthy // as on a Deployment, it may stay true when all is done
+		case s.is("progressing"):
+			return s.Status == isUnknown || (s.Status == "" && !phraseOf(s.Reason).endsIn(doneWords...))
+		case s.Status != isTrue || s.words.isNegated() || s.endsWell() || s.words.endsIn(optionWords...) || s.words.has("ready"):
+			return false // as in ScalingActive
+		}
+		isWork := s.words.meaning() == duck.Progressing || (len(s.words) == 1 && s.words.meaningAsPhase() == duck.Progressing)
+		return isWork && (!phraseOf(s.Reason).endsIn(doneWords...) || phraseOf(s.Reason).isNegated())
+	}).means(duck.Progressing)
+}
+
+// otherConditions reads the steps that a controller lists. Beside a headline, only what is plainly amiss counts.
+func otherConditions(r *report) (gravest clue) {
+	if len(r.conditions) == len(r.summaries) {
+		return clue{}
+	}
+	alone, isTask := len(r.summaries) == 0 && phase(r).Health == "", r.isTask()
+	early, complete := r.holds(earlyTypes...) || isTask, r.holds("complete", "completed")
+	for i := range r.conditions {
+		s := &r.conditions[i]
+		if s.sumsUp() || s.predates(r) {
+			continue
+		}
+		var health duck.Health
+		switch reason, holds := phraseOf(s.Reason), s.Status == isTrue; {
+		case !holds && s.Status != isFalse && phraseOf(s.Status).statesFailure(), holds && s.isStep() && reason.statesFailure():
+			health = duck.Degraded
+		case s.Status == isFalse && !s.isAlarm() && !s.isLack() && reason.meaning() == duck.Degraded &&
+			(r.headline == nil || reason.statesFailure() || s.words.endsIn("ready", "valid")):
+			health = duck.Degraded
+		case s.isStep() && !holds && r.headline != nil && s.Status == isFalse && reason.meaning() == duck.Progressing && !reason.isNegated():
+			health = duck.Progressing
+		case s.Status == isUnknown && complete:
+			continue // a step that was not needed
+		case s.isStep() && !holds && r.headline == nil && (alone || reason.meaning() == duck.Progressing || s.words.endsIn("ready")):
+			health = duck.Progressing
+		case s.isStep() && holds && alone && (!early || !s.words.endsIn(firstStepWords...)):
+			health = duck.Healthy
+		case s.is("running", "active") && holds && alone && !isTask && reason.meaning() == duck.Healthy && !s.is(s.Reason):
+			health = duck.Healthy // as in Running, for the reason Successful
+		default:
+			continue
+		}
+		gravest = gravest.or(s.means(health))
+	}
+	return gravest
+}

@@ -1,0 +1,100 @@
+# Statuses in the styles of well-known operators, each through the life of an object.
+# They were written for this table, not captured from clusters, and are model-labelled.
+
+# A message broker with one condition, and connectors with tasks.
+- {want: healthy, status: {observedGeneration: 2, conditions: [Warning=True/DeprecatedFields, Ready=True], listeners: [{name: plain, addresses: [{host: a, port: 9092}]}]}}
+- {want: progressing, status: {observedGeneration: 2, conditions: [NotReady=True/Creating]}}
+- {want: degraded, status: {observedGeneration: 2, conditions: [NotReady=True/TimeoutException]}}
+- {want: degraded, status: {conditions: [Ready=True], connectorStatus: {connector: {state: RUNNING}, tasks: [{id: 0, state: FAILED}]}}}
+- {want: healthy, status: {conditions: [Ready=True], connectorStatus: {connector: {state: RUNNING}, tasks: [{id: 0, state: RUNNING}], type: sink}}}
+- {want: suspended, status: {conditions: [ReconciliationPaused=True]}}
+
+# A queue that lists steps, and no summary.
+- {want: healthy, status: {conditions: [AllReplicasReady=True/AllPodsAreReady, ClusterAvailable=True/AtLeastOneEndpointAvailable, NoWarnings=False/MemoryRequestAndLimitDifferent, ReconcileSuccess=True/Success]}}
+- {want: progressing, status: {conditions: [AllReplicasReady=False/NotAllPodsReady, ClusterAvailable=True, NoWarnings=True, ReconcileSuccess=True]}}
+- {want: degraded, status: {conditions: [AllReplicasReady=True, ClusterAvailable=True, ReconcileSuccess=False/Error]}}
+
+# A search cluster with a colour and a phase.
+- {want: healthy, status: {health: green, phase: Ready, availableNodes: 3, conditions: [ReconciliationComplete=True, RunningDesiredVersion=True, ElasticsearchIsReachable=True], inProgressOperations: {upscale: {lastUpdatedTime: "2024-05-01T12:00:00Z"}}}}
+- {want: progressing, status: {health: green, phase: ApplyingChanges, availableNodes: 3}}
+- {want: progressing, spec: {count: 2}, status: {health: green, availableNodes: 1}}
+- {want: degraded, status: {health: green, availableNodes: 1, associationStatus: Failed}}
+
+# A SQL cluster with a sentence for a phase.
+- {want: healthy, spec: {instances: 3}, status: {phase: Cluster in healthy state, instances: 3, readyInstances: 3, currentPrimary: a, targetPrimary: a, instancesStatus: {healthy: [a, b, c]}, conditions: [Ready=True/ClusterIsReady]}}
+- {want: progressing, spec: {instances: 3}, status: {phase: Cluster in healthy state, readyInstances: 3, currentPrimary: a, targetPrimary: b, conditions: [Ready=True]}}
+- {want: degraded, status: {phase: Cluster in healthy state, instancesStatus: {healthy: [a], failed: [b]}, conditions: [Ready=True]}}
+
+# A storage cluster that quotes its own health.
+- {want: healthy, status: {phase: Ready, state: Created, message: Cluster created successfully, ceph: {health: HEALTH_OK, previousHealth: HEALTH_WARN, capacity: {bytesAvailable: 5, bytesTotal: 9}}}}
+- {want: degraded, status: {phase: Ready, state: Created, ceph: {health: HEALTH_ERR}}}
+
+# A chart release with a history.
+- {want: healthy, status: {observedGeneration: 2, conditions: [Ready=True/UpgradeSucceeded, Released=True/UpgradeSucceeded], history: [{status: deployed}, {status: failed}], lastAttemptedReleaseAction: upgrade}}
+- {want: degraded, status: {conditions: [Ready=False/RollbackSucceeded, Released=False/UpgradeFailed, Remediated=True/RollbackSucceeded], failures: 1}}
+- {want: failed, status: {conditions: [Stalled=True/RetriesExceeded, Ready=False/InstallFailed]}}
+
+# An application that is synced from a repository.
+- {want: healthy, status: {health: {status: Healthy}, sync: {status: Synced}, resources: [{kind: Service, status: Synced, health: {status: Healthy}}, {kind: CronJob, health: {status: Suspended}}], operationState: {phase: Succeeded, finishedAt: "2024-05-01T12:00:00Z", syncResult: {resources: [{hookPhase: Running}]}}}}
+- {want: progressing, status: {health: {status: Healthy}, sync: {status: OutOfSync}}}
+- {want: progressing, status: {health: {status: Healthy}, sync: {status: Synced}, operationState: {phase: Running}}}
+- {want: degraded, status: {health: {status: Healthy}, sync: {status: Synced}, operationState: {phase: Failed, finishedAt: "2024-05-01T12:00:00Z"}}}
+
+# A canary.
+- {want: healthy, status: {phase: Initialized, failedChecks: 0, conditions: [Promoted=True/Initialized]}}
+- {want: healthy, status: {phase: Succeeded, conditions: [Promoted=True/Succeeded]}}
+- {want: progressing, status: {phase: WaitingPromotion, conditions: [Promoted=Unknown/WaitingPromotion]}}
+- {want: failed, status: {phase: Failed, conditions: [Promoted=False/Failed]}}
+
+# A virtual machine.
+- {want: healthy, status: {ready: true, created: true, printableStatus: Running, conditions: [Ready=True, LiveMigratable=False/DisksNotLiveMigratable, AgentConnected=True], volumeSnapshotStatuses: [{name: a, enabled: false, reason: not supported}]}}
+- {want: suspended, status: {printableStatus: Paused, conditions: [Ready=False, Paused=True/PausedByUser]}}
+- {want: degraded, status: {printableStatus: ErrorUnschedulable, conditions: [Ready=False/GuestNotRunning]}}
+
+# A cloud resource that mirrors what its provider says.
+- {want: healthy, status: {conditions: [Ready=True/Available, Synced=True/ReconcileSuccess, LastAsyncOperation=True/Success], atProvider: {status: available, versioning: [{status: Suspended}], errorDocument: error.html, deletionProtection: false}}}
+- {want: progressing, status: {conditions: [Ready=True/Available, Synced=True/ReconcileSuccess], atProvider: {status: modifying}}}
+- {want: degraded, status: {conditions: [Ready=True/Available, Synced=True/ReconcileSuccess, LastAsyncOperation=False/ApplyFailure]}}
+
+# A certificate order, whose authorizations say how they began.
+- {want: healthy, status: {state: valid, authorizations: [{initialState: pending, challenges: [{type: http-01}]}]}}
+- {want: degraded, status: {state: errored, reason: rate limited}}
+
+# A policy that is applied to many clusters.
+- {want: healthy, status: {compliant: Compliant, status: [{clustername: a, compliant: Compliant}], details: [{compliant: Compliant, history: [{message: NonCompliant}]}]}}
+- {want: degraded, status: {compliant: NonCompliant, status: [{clustername: a, compliant: NonCompliant}]}}
+- {want: healthy, status: {conditions: [Scheduled=True/Success, FullyApplied=True/FullyAppliedSuccess], aggregatedStatus: [{applied: true, health: Healthy, status: {observedGeneration: 1, replicas: 1, readyReplicas: 1}}]}}
+- {want: degraded, status: {conditions: [Scheduled=True/Success, FullyApplied=True], aggregatedStatus: [{applied: true, health: Unhealthy}]}}
+
+# A playbook, whose operator keeps its last success beside the next run.
+- {want: healthy, status: {conditions: [Failure=False, Running=True/Successful, Successful=True/Successful]}}
+- {want: unknown, status: {conditions: [Failure=False, Running=True/Running, Successful=True/Successful]}}
+- {want: degraded, status: {conditions: [Running=False/Running, Failure=True/Failed]}}
+
+# An identity server.
+- {want: healthy, status: {conditions: [Ready=True, HasErrors=False, RollingUpdate=False]}}
+- {want: progressing, status: {conditions: [Ready=True, HasErrors=False, RollingUpdate=True]}}
+- {want: degraded, status: {conditions: [Ready=True, HasErrors=True]}}
+
+# A metrics server with shards.
+- {want: healthy, spec: {replicas: 1}, status: {paused: false, replicas: 1, updatedReplicas: 1, availableReplicas: 1, conditions: [Available=True, Reconciled=True], shardStatuses: [{replicas: 1, availableReplicas: 1, updatedReplicas: 1}]}}
+- {want: healthy, spec: {replicas: 1, shards: 2}, status: {shards: 2, replicas: 2, updatedReplicas: 2, availableReplicas: 2, conditions: [Available=True, Reconciled=True]}}
+- {want: degraded, status: {conditions: [Available=Degraded/SomePodsNotReady, Reconciled=True]}}
+
+# A cluster operator.
+- {want: healthy, status: {conditions: [Available=True/AsExpected, Progressing=False/AsExpected, Degraded=False/AsExpected, Upgradeable=False/AdminAckRequired, DNSManaged=False/NoDNSZones], relatedObjects: [{name: a}]}}
+- {want: progressing, status: {conditions: [Available=True, Progressing=True/Upgrading, Degraded=False]}}
+
+# A stream pipeline.
+- {want: healthy, status: {phase: Running, conditions: [Configured=True/Successful, Deployed=True/Successful, VerticesHealthy=True/Successful], vertexCount: 3}}
+- {want: degraded, status: {phase: Deployed, conditions: [ChildResourceDeployed=True, ChildResourcesHealthy=True, UpgradeSucceeded=False/Failed]}}
+- {want: progressing, status: {phase: Running, currentHash: a, updateHash: b, conditions: [Deployed=True]}}
+
+# Tasks.
+- {want: progressing, kind: PipelineRun, status: {startTime: "2024-05-01T11:00:00Z", conditions: [Succeeded=Unknown/Running]}}
+- {want: healthy, kind: TaskRun, status: {startTime: "2024-05-01T11:00:00Z", completionTime: "2024-05-01T12:00:00Z", conditions: [Succeeded=True], retriesStatus: [{conditions: [Succeeded=False/Failed]}]}, finished: true}
+- {want: failed, kind: TaskRun, status: {conditions: [Succeeded=False/TaskRunTimeout]}, finished: true}
+- {want: healthy, kind: TrainingJob, status: {startTime: "2024-05-01T11:00:00Z", conditions: [Created=True, Running=False/JobSucceeded, Succeeded=True]}, finished: true}
+- {want: healthy, kind: Backup, status: {phase: Completed, warnings: 2, completionTimestamp: "2024-05-01T12:00:00Z"}, finished: true}
+- {want: degraded, kind: Backup, status: {phase: FailedValidation, validationErrors: [no such location]}, says: no such location}
+- {want: healthy, kind: Schedule, status: {phase: Enabled}}
