@@ -44,5 +44,5 @@ check-install: ## Install from an archive and from a git URL, and use each
 test-next: ## Build, and test the library, with the next release of the k8s.io modules
 	hack/next-kubernetes.sh $(test_flags)
 
-apidiff: ## Compare the exported API with the commit BASE
-	hack/apidiff.sh $(BASE)
+apidiff: ## Compare the exported API with the commit BASE, by default the last release
+	hack/apidiff.sh $(or $(BASE),51428f2)
