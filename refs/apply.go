@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -86,6 +87,8 @@ func (w *writer) isBlankStatus(obj duck.Object, status any) bool {
 	return hasNoValue(status) || reflect.DeepEqual(status, blank["status"])
 }
 
+var scaleNotConverted = regexp.MustCompile(`failed to (create manager for existing fields|convert new object)`)
+
 func (w *writer) sendApply(ctx context.Context, body *unstructured.Unstructured, subresource []string) (*unstructured.Unstructured, error) {
 	opts := w.options()
 	opts.Force = &w.resolver.writing.force
@@ -99,9 +102,9 @@ func (w *writer) sendApply(ctx context.Context, body *unstructured.Unstructured,
 	if w.shape == scaleShape {
 		body.SetGroupVersionKind(scaleKind)
 		result, err := send(types.ApplyPatchType)
-		// A server cannot apply to the scale of a custom object whose count has no
-		// manager. With none, there is no conflict for a plain patch to overlook.
-		if err != nil && strings.Contains(err.Error(), "failed to create manager for existing fields") {
+		// A server may fail to apply to the scale of a custom object: if the count has no
+		// manager, or after the check for conflicts. A plain patch then overlooks none.
+		if err != nil && scaleNotConverted.MatchString(err.Error()) {
 			opts = w.options()
 			result, err = send(types.MergePatchType)
 		}
