@@ -52,6 +52,6 @@ while read -r change; do
     echo "BROKEN: $subject was shown, and CHANGELOG.md does not name \`$name\`"
     broken=1
   fi
-done < <(sed -n '/^Incompatible changes/,/^Compatible changes/s/^- //p' "$work/report")
+done < <(sed -n '/^Incompatible changes/,/^Compatible changes/s/^- //p' "$work/report" | sort -u)
 [ $broken = 0 ] || exit 1
 echo "Of what $base showed, nothing has changed unannounced."
