@@ -31,15 +31,17 @@ func judge(t *testing.T, rules, members string) duck.Judgement {
 func TestTheFirstTrueExpressionDecides(t *testing.T) {
 	const rules = `[{` + forDatabases + `, inProgress: status.busy, failed: status.broken, current: status.up}]`
 	for status, want := range map[string]string{
-		`{busy: true, broken: true, up: true}`:                            "progressing InProgress inProgress",
-		`{busy: false, broken: true, up: true}`:                           "failed Failed failed",
-		`{busy: false, broken: false, up: true, phase: Failed}`:           "healthy  current",
-		`{busy: false, broken: false, up: false}`:                         "progressing NotCurrent current",
-		`{busy: false, broken: true, observedGeneration: 1}`:              "progressing Stale observedGeneration",
-		`{busy: false, broken: false, up: true, observedGeneration: "3"}`: "progressing Stale observedGeneration",
-		`{busy: false, broken: false, up: true, observedGeneration: 2}`:   "healthy  current",
-		`{busy: false, up: true}`:                                         "progressing MissingField failed",
-		`{busy: false, broken: false, up: "true"}`:                        "unknown RuleError current",
+		`{busy: true, broken: true, up: true}`:                                     "progressing InProgress inProgress",
+		`{busy: false, broken: true, up: true}`:                                    "failed Failed failed",
+		`{busy: false, broken: false, up: true, phase: Failed}`:                    "healthy  current",
+		`{busy: false, broken: false, up: false}`:                                  "progressing NotCurrent current",
+		`{busy: false, broken: true, observedGeneration: 1}`:                       "progressing Stale observedGeneration",
+		`{busy: false, broken: false, up: true, observedGeneration: 3}`:            "progressing Stale observedGeneration",
+		`{busy: false, broken: false, up: true, observedGeneration: "8575574967"}`: "healthy  current",
+		`{busy: false, broken: false, up: true, observedGeneration: 1.5}`:          "healthy  current",
+		`{busy: false, broken: false, up: true, observedGeneration: 2}`:            "healthy  current",
+		`{busy: false, up: true}`:                                                  "progressing MissingField failed",
+		`{busy: false, broken: false, up: "true"}`:                                 "unknown RuleError current",
 	} {
 		j := judge(t, rules, "status: "+status)
 		if got := fmt.Sprint(j.Health, " ", j.Reason, " ", strings.TrimPrefix(j.Rule, "rules.yaml:Database.example.com:")); got != want {
@@ -48,9 +50,23 @@ func TestTheFirstTrueExpressionDecides(t *testing.T) {
 	}
 }
 
+func TestARuleCanGiveDegradedAndAMessage(t *testing.T) {
+	for _, test := range []struct{ message, status, want string }{
+		{`"'it lags by ' + string(status.lag)"`, `{lag: 9}`, "degraded: it lags by 9"},
+		{`"'it lags by ' + string(status.lag)"`, `{lag: 0}`, "healthy: "},
+		{`"its replica lags, or is gone."`, `{lag: 1}`, "progressing: its replica lags, or is gone."},
+		{`status.why`, `{lag: 9}`, "degraded: degraded is true: status.lag > 5"},
+		{`status.lag`, `{lag: 9}`, "degraded: degraded is true: status.lag > 5; message cannot be evaluated: its result is of type int, and not string"},
+	} {
+		j := judge(t, `{`+forDatabases+`, degraded: status.lag > 5, current: status.lag == 0, message: `+test.message+`}`, "status: "+test.status)
+		if got := string(j.Health) + ": " + j.Message; got != test.want {
+			t.Errorf("%s of %s: got %q, want %q", test.message, test.status, got, test.want)
+		}
+	}
+}
+
 func TestExpressions(t *testing.T) {
 	const status = `status: {count: 2, name: Ab, none: null, list: [], conditions: [{type: Ready, status: "False", message: no disk}]}`
-	many := "[" + strings.Repeat("0,", 99) + "0]"
 	for _, test := range []struct{ name, current, members, want string }{
 		{"optional fields", `status.?other.orValue([]).size() == 0 && !status[?'other'].hasValue()`, status, "healthy"},
 		{"numbers of two types", `status.count > 1.5 && status.count == 2.0`, status, "healthy"},
@@ -63,8 +79,10 @@ func TestExpressions(t *testing.T) {
 		{"no item", `status.list[0].ready`, status, "progressing: current reads a field that is missing: index out of bounds"},
 		{"a null", `status.none.ready`, status, "progressing: current reads a field that is missing: no such key: ready"},
 		{"a wrong type", `status.name > 1`, status, "unknown: current cannot be evaluated: no such overload"},
-		{"too many steps", fmt.Sprintf(`%[1]s.all(a, %[1]s.all(b, %[1]s.all(c, %[1]s.all(d, true)))) || true`, many), status, "unknown: current cannot be evaluated: operation cancelled: actual cost limit"},
-		{"too long a string", `['ab']` + strings.Repeat(`.map(s, s + s)`, 40) + `.size() == 1`, status, "unknown: current cannot be evaluated: operation cancelled: actual cost limit"},
+		{"types", `type(status.count) == int && type(timestamp(0)) == google.protobuf.Timestamp`, status, "healthy"},
+		{"indexes and sums", `status[status.conditions[0].type == 'Ready' ? 'count' : 'name'] == 2 && {status.name: 1}[status.name] == 1 && ([1] + [2] + [3])[2] == 3`, status, "healthy"},
+		{"optionals in a chain", `status.?other.or(status.?name).optMap(n, n + '!').value() == 'Ab!' && [?status.?other] == []`, status, "healthy"},
+		{"a member of the kind's own", `report.passed && specs == 1`, "report: {passed: true}\nspecs: 1", "healthy"},
 		{"a long list", `status.list.map(n, n + 1).filter(n, n > 0).size() == 1000`, "status: {list: [" + strings.Repeat("1,", 1000) + "]}", "healthy"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -82,13 +100,15 @@ func TestTheFormsOfAFile(t *testing.T) {
 		kustomization = `{kind: Kustomization, metadata: {name: a}, spec: {healthCheckExprs: [` + rule + `]}}`
 	)
 	for name, text := range map[string]string{
-		"one rule":           rule,
-		"the member alone":   "healthCheckExprs: [" + rule + "]",
-		"among objects":      "{kind: Namespace, metadata: {name: a}}\n---\n" + kustomization,
-		"twice, in a List":   "{kind: List, metadata: {}, items: [" + kustomization + "," + kustomization + "]}",
-		"as Windows saves":   "\ufeff- apiVersion: example.com/v1\r\n  kind: Database\r\n  current: |\r\n    1 ==\r\n    1\r\n",
-		"in lower case":      "{apiVersion: example.com/v1, kind: database, current: true}",
-		"after another kind": "[{apiVersion: v1, kind: Pod, current: false}, " + rule + "]",
+		"one rule":                   rule,
+		"the member alone":           "healthCheckExprs: [" + rule + "]",
+		"among objects":              "{kind: Namespace, metadata: {name: a}}\n---\n" + kustomization,
+		"twice, in a List":           "{kind: List, metadata: {}, items: [" + kustomization + "," + kustomization + "]}",
+		"as Windows saves":           "\ufeff- apiVersion: example.com/v1\r\n  kind: Database\r\n  current: |\r\n    1 ==\r\n    1\r\n",
+		"for the group":              "{apiVersion: example.com/v1, current: true}",
+		"for the group and the kind": "[{apiVersion: example.com/v1, current: false}, " + rule + "]",
+		"in lower case":              "{apiVersion: example.com/v1, kind: database, current: true}",
+		"after another kind":         "[{apiVersion: v1, kind: Pod, current: false}, " + rule + "]",
 	} {
 		if j := judge(t, text, ""); j.Health != duck.Healthy {
 			t.Errorf("%s: %+v", name, j)
@@ -101,20 +121,26 @@ func TestABadRuleIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		``: "it holds no health rule",
 		`{kind: Kustomization, metadata: {name: a}, spec: {}}`: "it holds no health rule",
-		`a: [`:                                                                     "yaml: ",
-		`[ready]`:                                                                  "rule 1: it is a string",
-		`[{apiVersion: a/v1, current: a}]`:                                         "rule 1: it has no kind",
-		`[{kind: A, current: a}]`:                                                  `rule 1, for A: its apiVersion is ""`,
-		`[{apiVersion: a.example, kind: A}]`:                                       `rule 1, for A: its apiVersion is "a.example"`,
-		`[{apiVersion: A.example/v1, kind: A}]`:                                    `rule 1, for A.A.example: its apiVersion is`,
-		`[{apiVersion: v1, kind: Pod.}]`:                                           `rule 1, for Pod.: no kind can be called "Pod."`,
-		`[{apiVersion: v1, kind: Secret, current: a}]`:                             "rule 1, for Secret: a Secret can have no rule",
-		`[{` + forDatabases + `, failed: a}]`:                                      first + "it has no current",
-		`[{` + forDatabases + `, current: a, inprogress: a}]`:                      first + `"inprogress" is none of`,
-		`[{` + forDatabases + `, current: a, failed: [a]}]`:                        first + "failed is a",
-		`[{` + forDatabases + `, current: a, failed: "a &&\n b = 1"}]`:             first + "failed: line 2, column 4: ",
-		`[{` + forDatabases + `, current: "a.exits(b, b)"}]`:                       first + "current: line 1, column 8: there is no function exits",
-		`[{` + forDatabases + `, current: a}, {` + forDatabases + `, current: b}]`: "rule 2, for Database.example.com: it differs from rule 1 of rules.yaml",
+		`a: [`:                 "yaml: ",
+		`[ready]`:              "rule 1: it is a string",
+		`[{apiVersion: a/v1}]`: "rule 1, for *.a: it has no current",
+		`[{` + forDatabases + `, current: stauts.up}]`:                                    first + "current: line 1, column 1: there is no variable stauts",
+		`[{` + forDatabases + `, current: self.status.up}]`:                               first + "current: line 1, column 1: there is no variable self",
+		`[{` + forDatabases + `, current: status.phase == Ready}]`:                        first + "current: line 1, column 17: there is no variable Ready",
+		`[{` + forDatabases + `, current: "status.all(it, true) && it"}]`:                 first + "current: line 1, column 25: there is no variable it",
+		`[{apiVersion: v1, kind: ConfigMap, current: data.a == report.a}]`:                "rule 1, for ConfigMap: current: line 1, column 11: there is no variable report",
+		`[{` + forDatabases + `, current: true, message: "'a' +"}]`:                       first + "message: line 1",
+		`[{kind: A, current: a}]`:                                                         `rule 1, for A: its apiVersion is ""`,
+		`[{apiVersion: a.example, kind: A}]`:                                              `rule 1, for A: its apiVersion is "a.example"`,
+		`[{apiVersion: A.example/v1, kind: A}]`:                                           `rule 1, for A.A.example: its apiVersion is`,
+		`[{apiVersion: v1, kind: Pod.}]`:                                                  `rule 1, for Pod.: no kind can be called "Pod."`,
+		`[{apiVersion: v1, kind: Secret, current: a}]`:                                    "rule 1, for Secret: a Secret can have no rule",
+		`[{` + forDatabases + `, failed: a}]`:                                             first + "it has no current",
+		`[{` + forDatabases + `, current: a, inprogress: a}]`:                             first + `"inprogress" is none of`,
+		`[{` + forDatabases + `, current: true, failed: [a]}]`:                            first + "failed is a",
+		`[{` + forDatabases + `, current: true, failed: "a &&\n b = 1"}]`:                 first + "failed: line 2, column 4: ",
+		`[{` + forDatabases + `, current: "a.exits(b, b)"}]`:                              first + "current: line 1, column 8: there is no function exits",
+		`[{` + forDatabases + `, current: true}, {` + forDatabases + `, current: false}]`: "rule 2, for Database.example.com: it differs from rule 1 of rules.yaml",
 	} {
 		var set celrules.Set
 		if err := set.Load("rules.yaml", strings.NewReader(text)); err == nil || !strings.HasPrefix(err.Error(), "rules.yaml: "+want) {

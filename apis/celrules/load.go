@@ -9,10 +9,11 @@
 //	  current: status.phase == 'Serving'
 //
 // An object whose status.observedGeneration differs from its generation is
-// progressing. Otherwise the first of inProgress, failed and current that is true
-// makes it progressing, failed or healthy, and with none it is progressing. So it
-// is if an expression reads a field that is not there. Any other error, such as a
-// result that is no boolean or a cost above the limit, makes it unknown.
+// progressing. Otherwise the first of inProgress, failed, degraded and current that
+// is true makes it progressing, failed, degraded or healthy, and with none it is
+// progressing. So it is if an expression reads a field that is not there. Any other
+// error, such as a result that is no boolean or more work than about 100 ms or
+// 64 MB, makes it unknown. An expression in message says why it is not healthy.
 package celrules
 
 import (
@@ -20,6 +21,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,8 +55,8 @@ const maxErrors = 10
 // objects that have them in spec.healthCheckExprs, as a Kustomization does. Other
 // objects are passed over. Errors and diagnoses cite the file by name.
 //
-// A rule covers every version of its kind, so two that differ for one kind are an
-// error. After any error, the Set is as it was.
+// A rule covers every version of its kind or, without a kind, of its whole group.
+// Two that differ for the same are an error. After any error, the Set is as it was.
 func (s *Set) Load(name string, r io.Reader) error {
 	documents, err := manifest.Documents(r)
 	if err != nil {
@@ -112,7 +114,7 @@ func entriesIn(values []any) (entries []any) {
 	return entries
 }
 
-var memberNames = []string{"apiVersion", "kind", "inProgress", "failed", "current"}
+var memberNames = []string{"apiVersion", "kind", "inProgress", "failed", "degraded", "current", "message"}
 
 func (r *rule) read(entry any) error {
 	members, ok := entry.(map[string]any)
@@ -139,9 +141,7 @@ func (r *rule) read(entry any) error {
 	switch {
 	case err != nil || !isAPIVersion(version):
 		return fmt.Errorf("its apiVersion is %q; write GROUP/VERSION, or v1 for the core group", text("apiVersion"))
-	case r.kind.Kind == "":
-		return errors.New("it has no kind")
-	case validation.IsDNS1035Label(r.key().Kind) != nil:
+	case r.kind.Kind != "" && validation.IsDNS1035Label(r.key().Kind) != nil:
 		return fmt.Errorf("no kind can be called %q", r.kind.Kind)
 	case r.key() == schema.GroupKind{Kind: "secret"}:
 		return errors.New("a Secret can have no rule, because its data is never read")
@@ -150,15 +150,23 @@ func (r *rule) read(entry any) error {
 	}
 	for _, outcome := range outcomes {
 		if source := text(outcome.name); source != "" {
-			program, err := compile(source)
+			program, err := compile(source, version.WithKind(r.kind.Kind))
 			if err != nil {
 				return fmt.Errorf("%s: %w", outcome.name, err)
 			}
 			r.tests = append(r.tests, test{outcome, source, program})
 		}
 	}
+	if r.message.source = text("message"); r.message.source != "" {
+		if r.message.program, err = compile(r.message.source, version.WithKind(r.kind.Kind)); err != nil && !plainWords.MatchString(r.message.source) {
+			return fmt.Errorf("message: %w", err)
+		}
+	}
 	return nil
 }
+
+// plainWords matches a sentence that cannot have been meant as an expression.
+var plainWords = regexp.MustCompile(`^[\pL\d'-]+([,;:.]?\s+[\pL\d'-]+)+[.!]?$`)
 
 // isAPIVersion keeps out a rule that could never apply, and would leave its kind to the conventions in silence.
 func isAPIVersion(v schema.GroupVersion) bool {
