@@ -1,6 +1,7 @@
 package apis_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,6 +77,14 @@ func TestAFileDucksProblemsHoldNoValue(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("problems (-want +got):\n%s", diff)
+	}
+}
+
+func TestAnIntegerOutOfRangeIsCalledSo(t *testing.T) {
+	d := load(t, withSchema(`{properties: {a: {type: integer}, b: {x-kubernetes-int-or-string: true}, c: {type: integer, format: int32}}}`))[0]
+	problems := d.Examine(object(t, `{a: 1.0e+30, b: 1.0e+30, c: 3000000000}`)).Problems
+	if len(problems) != 3 || slices.ContainsFunc(problems, func(p duck.Problem) bool { return p.Found != "an integer out of range" }) {
+		t.Errorf("got %v", problems)
 	}
 }
 

@@ -64,7 +64,7 @@ func (l *liberties) conditionType(path string, value any, seen map[string]bool) 
 func (l *liberties) conditionStatus(path string, value any) {
 	switch v := value.(type) {
 	case nil:
-		l.note(path, "missing, read as not true")
+		l.note(path, "missing, read as not true unless the type names trouble")
 	case bool:
 		l.note(path, "a boolean, read as True or False")
 	case string:

@@ -195,6 +195,9 @@ func (r *rule) problem(err error, value any, at plan.Path) duck.Problem {
 	}
 	s := r.schema
 	switch {
+	case p.Found == "an integer" && (s.Type == "integer" || s.XIntOrString) && (code == openapierrors.InvalidTypeCode || code == 0):
+		p.Found += " out of range"
+		return p
 	case code == openapierrors.InvalidTypeCode && p.Found != p.Expected:
 		return p
 	case code == openapierrors.InvalidTypeCode:

@@ -65,7 +65,7 @@ var standardMembers = []string{"apiVersion", "kind", "metadata", "spec", "status
 // misplacedNames are the variables of other uses of CEL, and members of the metadata or a status.
 var misplacedNames = []string{
 	"self", "oldSelf", "this", "obj", "object", "oldObject", "meta",
-	"annotations", "labels", "generation", "observedGeneration", "conditions", "readyReplicas",
+	"annotations", "labels", "generation", "observedGeneration", "conditions", "phase", "ready", "replicas", "readyReplicas", "availableReplicas",
 }
 
 // mayHave reports whether objects of a kind may have a top-level member beyond

@@ -30,7 +30,7 @@ func (s *Statement) isVerdict() bool {
 
 // endsWell reports whether the last word of the type is good news, whatever comes before it: FailureDomainsReady.
 func (s *Statement) endsWell() bool {
-	return vocabulary[s.words.last()] == duck.Healthy || stepWords[s.words.last()]
+	return (vocabulary[s.words.last()] == duck.Healthy || stepWords[s.words.last()]) && !s.words.startsWith(unfinishedWords...)
 }
 
 // isAlarm reports whether the condition is one that is true when something is wrong.
@@ -39,7 +39,7 @@ func (s *Statement) isAlarm() bool {
 	if s.words.isNegated() || s.words.has("warning") || s.words.meaning() != duck.Degraded {
 		return false
 	}
-	return !s.endsWell() || s.words.has("to") || s.words.endsIn("active", "exists", "found", "observed", "present")
+	return !s.endsWell() || s.words.has("to") || s.words.endsIn("active", "exists")
 }
 
 // isLack reports whether the condition is true when something good is absent: NotReady, NoMatchingPods.
@@ -50,7 +50,7 @@ func (s *Statement) isLack() bool {
 // isStep reports whether the condition is true once some part of the work is done, as PodsReady is.
 func (s *Statement) isStep() bool {
 	return s.endsWell() && !s.words.isNegated() && !s.isAlarm() && !s.is(earlyTypes...) && !s.words.endsIn(optionWords...) &&
-		(!s.words.endsIn("available", "found") || !s.words.has("update", "updates", "upgrade"))
+		!s.words.has(restingWords...) && (!s.words.endsIn("available") || !s.words.has("update", "updates", "upgrade"))
 }
 
 // predates reports whether the object became ready after this was said. Some keep their conditions as a history.
@@ -151,7 +151,7 @@ func workInProgress(r *report) clue {
 			return meaningOf(s.Reason) != duck.Healthy // as on a Deployment, it may stay true when all is done
 		case s.is("progressing"):
 			return s.Status == isUnknown || (s.Status == "" && !phraseOf(s.Reason).endsIn(doneWords...))
-		case s.Status != isTrue || s.words.isNegated() || s.endsWell() || s.words.endsIn(optionWords...) || s.words.has("ready"):
+		case s.Status != isTrue || s.words.isNegated() || s.endsWell() || s.words.endsIn(optionWords...) || s.words.startsWith("ready"):
 			return false // as in ScalingActive
 		}
 		isWork := s.words.meaning() == duck.Progressing || (len(s.words) == 1 && s.words.meaningAsPhase() == duck.Progressing)
@@ -159,30 +159,24 @@ func workInProgress(r *report) clue {
 	}).means(duck.Progressing)
 }
 
-// otherConditions reads the steps that a controller lists. Beside a headline, only what is plainly amiss counts.
+// otherConditions reads those that do not sum the object up, such as the steps that a controller lists.
 func otherConditions(r *report) (gravest clue) {
 	if len(r.conditions) == len(r.summaries) {
 		return clue{}
 	}
 	alone, isTask := len(r.summaries) == 0 && phase(r).Health == "", r.isTask()
-	early, complete := r.holds(earlyTypes...) || isTask, r.holds("complete", "completed")
+	early, complete := isTask || r.holds(earlyTypes...), r.holds("complete", "completed")
 	for i := range r.conditions {
 		s := &r.conditions[i]
-		if s.sumsUp() || s.predates(r) {
+		// Beside Ready, a true Complete is one more step. Beside a true Complete, an unknown step was not needed.
+		if (s.sumsUp() && (s.Status != isTrue || !s.is("complete", "completed"))) || s.predates(r) || (s.Status == isUnknown && complete) {
 			continue
 		}
 		var health duck.Health
 		switch reason, holds := phraseOf(s.Reason), s.Status == isTrue; {
-		case !holds && s.Status != isFalse && phraseOf(s.Status).statesFailure(), holds && s.isStep() && reason.statesFailure():
+		case s.isAmiss(r, reason):
 			health = duck.Degraded
-		case s.Status == isFalse && !s.isAlarm() && !s.isLack() && reason.meaning() == duck.Degraded &&
-			(r.headline == nil || reason.statesFailure() || s.words.endsIn("ready", "valid")):
-			health = duck.Degraded
-		case s.isStep() && !holds && r.headline != nil && s.Status == isFalse && reason.meaning() == duck.Progressing && !reason.isNegated():
-			health = duck.Progressing
-		case s.Status == isUnknown && complete:
-			continue // a step that was not needed
-		case s.isStep() && !holds && r.headline == nil && (alone || reason.meaning() == duck.Progressing || s.words.endsIn("ready")):
+		case s.isStep() && !holds && (alone || s.isAwaited(r, reason)):
 			health = duck.Progressing
 		case s.isStep() && holds && alone && (!early || !s.words.endsIn(firstStepWords...)):
 			health = duck.Healthy
@@ -194,4 +188,28 @@ func otherConditions(r *report) (gravest clue) {
 		gravest = gravest.or(s.means(health))
 	}
 	return gravest
+}
+
+// isAmiss reports whether the reason or the status names trouble. Beside a headline it must be plain.
+func (s *Statement) isAmiss(r *report, reason phrase) bool {
+	switch s.Status {
+	case isTrue:
+		return reason.statesFailure() && s.isStep()
+	case isFalse:
+		return reason.meaning() == duck.Degraded && !s.isAlarm() && !s.isLack() &&
+			(r.headline == nil || reason.statesFailure() || s.words.endsIn("ready", "valid"))
+	}
+	return phraseOf(s.Status).statesFailure()
+}
+
+// isAwaited reports whether a step that is not done is still to be, whatever else the status says.
+func (s *Statement) isAwaited(r *report, reason phrase) bool {
+	switch {
+	case reason.meaning() == duck.Suspended || reason.has(optionWords...) || reason.has("configured", "skipped"):
+		return false // it is turned off
+	case r.headline != nil:
+		return s.Status == isFalse && (s.words.endsIn("ready") || (reason.meaning() == duck.Progressing && !reason.isNegated()))
+	}
+	return reason.meaning() == duck.Progressing || s.words.endsIn("ready") ||
+		(s.Status == isFalse && (s.words.endsIn(goalTypes...) || s.words.endsIn(verdictTypes...)) && !s.words.endsIn("complete", "completed"))
 }

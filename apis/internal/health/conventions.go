@@ -114,7 +114,7 @@ func (r *report) isFinished(health duck.Health) bool {
 	case health == duck.Failed:
 		return r.hasStarted() // a server may fail too
 	}
-	return phraseOf(phase(r).Reason).is(doneWords...) && (len(r.conditions) == 0 || r.hasStarted())
+	return phraseOf(phase(r).Reason).is(doneWords...) && (len(itemsOf(r.status["conditions"])) == 0 || r.isTask())
 }
 
 // unlessStale sets aside what was said of an older spec, good or bad. Some

@@ -20,6 +20,11 @@ func paused(r *report) clue {
 			return clue{Diagnosis: finding(duck.Suspended, "Suspended", "spec."+path+pauseNames[i]+" is true")}
 		}
 	}
+	for _, name := range []string{"state", "desiredState"} {
+		if text := r.spec.text(name); phraseOf(text).is(restingWords...) {
+			return clue{Diagnosis: finding(duck.Suspended, "Suspended", "spec."+name+" is "+text)}
+		}
+	}
 	var marks []string
 	for key, value := range r.object.GetAnnotations() {
 		if isPauseMark(key, value) {

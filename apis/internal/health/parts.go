@@ -164,7 +164,7 @@ func (w walk) weigh(part *report, c clue) clue {
 	case duck.Healthy:
 		counts = (w.isNamed && c.Rule != "boolean") || c.by != nil || (part.name != "" && (c.Rule == "counts" || c.Rule == "replicas"))
 	case duck.Suspended, duck.Terminating:
-		counts = w.isNamed && !isSummedUp
+		counts = w.isNamed && (!isSummedUp || (part == w.whole && phraseOf(c.Reason).is(restingWords...)))
 	}
 	if !counts {
 		return clue{}

@@ -30,6 +30,8 @@ type customSpec struct {
 	Suspended      any `json:"suspended"`
 	Pause          any `json:"pause"`
 	Paused         any `json:"paused"`
+	State          any `json:"state"`
+	DesiredState   any `json:"desiredState"`
 	RunPolicy      any `json:"runPolicy"`
 	Strategy       any `json:"strategy"`
 	UpdateStrategy any `json:"updateStrategy"`
@@ -39,7 +41,7 @@ func (s customSpec) members() map[string]any {
 	return map[string]any{
 		"replicas": s.Replicas, "instances": s.Instances, "count": s.Count, "parentRefs": s.ParentRefs,
 		"suspend": s.Suspend, "suspended": s.Suspended, "pause": s.Pause, "paused": s.Paused,
-		"runPolicy": s.RunPolicy, "strategy": s.Strategy, "updateStrategy": s.UpdateStrategy,
+		"state": s.State, "desiredState": s.DesiredState, "runPolicy": s.RunPolicy, "strategy": s.Strategy, "updateStrategy": s.UpdateStrategy,
 	}
 }
 

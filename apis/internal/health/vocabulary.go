@@ -17,7 +17,7 @@ var (
 	// finalTypes are true when the controller has given up. So is any type that ends in Terminal.
 	finalTypes = []string{"stalled", "invalidspec"}
 	// earlyTypes are true long before an object is well.
-	earlyTypes = []string{"running", "active", "initialized", "initialised", "launched", "started"}
+	earlyTypes = []string{"running", "active", "initialized", "initialised", "launched", "scheduled", "started"}
 	// restingWords end the types that are true while an object rests.
 	restingWords = []string{"paused", "suspended", "stopped", "hibernated", "hibernation"}
 )
@@ -62,13 +62,17 @@ var (
 	taskWords = []string{"backup", "build", "experiment", "job", "migration", "restore", "run", "task", "workflow"}
 	// stepWords end a type that is true once a step is done, as the healthy words do. As a phase they may be the first of many.
 	stepWords = setOf(`acquired added allocated assigned authenticated authorized built checked cleanedup cloned collected copied
-		created discovered downloaded enforced ensured fetched found loaded matched met migrated mounted observed obtained
-		prepared present processed provided pulled pushed reachable received registered rendered renewed retrieved
+		created downloaded enforced ensured fetched joined loaded matched met migrated mounted obtained
+		prepared processed provided pulled pushed reachable registered rendered renewed retrieved
 		rotated saved scheduled sent signed stored updated validated written`)
 	// firstStepWords are for steps that do not count while an early condition shows that more is to come.
 	firstStepWords = []string{"created", "registered", "scheduled", "successful"}
 	// optionWords are for what an object is well with or without.
 	optionWords = []string{"allowed", "applicable", "enabled", "limited", "managed", "needed", "required", "used"}
+	// workNouns are work as a phase, but elsewhere may be only its subject: UpgradeSucceeded.
+	workNouns = setOf(`bootstrap creation failover initialization installation maintenance migration new recovery restart rollout setup update upgrade`)
+	// unfinishedWords start a type that is true while the rest of it is not: PartiallyReady.
+	unfinishedWords = []string{"awaiting", "partial", "partially", "pending", "waiting"}
 	// steadyWords end in -ing, and yet are not work that will end.
 	steadyWords = setOf(`accepting binding existing following forwarding leading listening logging matching mirroring monitoring
 		networking nothing operating passing polling publishing receiving replicating routing streaming tracing watching working`)
@@ -82,7 +86,7 @@ var vocabulary = indexWords(map[duck.Health]string{
 		expired fail failed failing failure failures fallback fatal fault faulted faulty forbidden impaired inaccessible
 		incompatible inconsistent infeasible insufficient interrupted invalid killed lost malformed misconfigured
 		misconfiguration mismatch missing noncompliant notfound offline orphaned outage pressure problem problems
-		recoverable red refused rejected revoked rolledback stalled stuck throttled timedout timeout unable unauthenticated
+		recoverable red refused rejected revoked rollback rolledback stalled stuck throttled timedout timeout unable unauthenticated
 		unauthorized unavailable unhealthy unreachable unrecoverable unresolved unresponsive unsatisfiable unschedulable
 		unstable unsuccessful unsupported violated violation violations warn warning yellow`,
 	duck.Suspended:   `disabled frozen halted hibernated hibernating hibernation inactive paused shutdown sleeping stopped suspended`,

@@ -95,6 +95,9 @@ func (p phrase) meaningAsPhase() duck.Health {
 	if len(p) == 0 || (health != "" && health != duck.Healthy) {
 		return health
 	}
+	if health == "" && (workNouns[p[0]] || workNouns[p.last()]) && !p.isNegated() && !stepWords[p.last()] {
+		return duck.Progressing
+	}
 	for i, word := range p {
 		isWork := (i == 0 || (i == len(p)-1 && health == "")) && strings.HasSuffix(word, "ing") && len(word) > len("thing") && !steadyWords[word]
 		isDenied := i > 0 && p[i-1] == "not" && !slices.Contains(optionWords, word)
@@ -107,7 +110,7 @@ func (p phrase) meaningAsPhase() duck.Health {
 
 // statesFailure reports whether the phrase surely does, as SyncFailed or "failed to sync".
 func (p phrase) statesFailure() bool {
-	return !p.isNegated() && (p.endsIn(failureWords...) || (p.startsWith("failed", "error", "unable", "cannot") && vocabulary[p.last()] != duck.Healthy))
+	return !p.isNegated() && !p.has("recovered") && (p.endsIn(failureWords...) || (p.startsWith("failed", "error", "unable", "cannot") && vocabulary[p.last()] != duck.Healthy))
 }
 
 func meaningOf(text string) duck.Health { return phraseOf(text).meaning() }

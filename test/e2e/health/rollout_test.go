@@ -42,6 +42,14 @@ func TestADeploymentRollsOutFailsAndRecovers(t *testing.T) {
 	s.await(deployments, "web", "healthy")
 }
 
+func TestAStuckRolloutOfOnePodIsNoSurplus(t *testing.T) {
+	s := newStage(t)
+	s.apply(workload("Deployment", "app:1", ""))
+	s.await(deployments, "web", "healthy")
+	s.apply(workload("Deployment", cluster.ImageMissing, ""))
+	s.await(deployments, "web", "progressing Updating: 1 of 1 replicas are updated, and have not yet replaced 1 older")
+}
+
 // Conditions alone do not show a change of scale, or the first moment of a rollback.
 func TestADeploymentIsScaledPausedAndRolledBack(t *testing.T) {
 	s := newStage(t)
@@ -127,6 +135,7 @@ func TestJobs(t *testing.T) {
 		"retrying": {cluster.ImageCrashing, "backoffLimit: 100", "degraded Retrying"},
 		"failed":   {cluster.ImageCrashing, "backoffLimit: 0", "failed BackoffLimitExceeded"},
 		"late":     {cluster.ImageUnready, "activeDeadlineSeconds: 1", "failed DeadlineExceeded"},
+		"idle":     {"app", "parallelism: 0", "progressing NoPods"},
 		"paused":   {"app", "suspend: true", "suspended"},
 	} {
 		s.apply(fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: %s}, spec: {template: {spec: %s}, %s}}`, name, podSpec(job.image, "Never"), job.spec))
@@ -157,6 +166,8 @@ func TestAPodGivesItsContainersReason(t *testing.T) {
 		s.apply(fmt.Sprintf(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: all}, spec: {minAvailable: %d, selector: {matchLabels: {app: all}}}}`, minAvailable))
 		s.await(budgets, "all", want)
 	}
+	s.apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: none}, spec: {minAvailable: 1, selector: {matchLabels: {app: none}}}}`)
+	s.await(budgets, "none", "healthy NoPods")
 }
 
 func TestAFinishedJobAndItsPodAreCollected(t *testing.T) {

@@ -14,6 +14,7 @@
 - {want: unknown by no-convention, status: {conditions: [Launched=True, Registered=True]}}
 - {want: unknown by no-convention, status: {conditions: [Created=True, Running=True], startTime: "2024-05-01T11:00:00Z"}}
 - {want: unknown by no-convention, status: {conditions: [Deprecated=True]}}
+- {want: unknown by no-convention, status: {conditions: [Scheduled=True, DriftFound=True]}}
 
 - {want: unknown by unreadable, status: {conditions: 3, phase: Ready}}
 
@@ -28,6 +29,7 @@
 - {want: suspended by paused, spec: {paused: true}, status: {conditions: [Available=True, Completed=True]}}
 - {want: suspended by paused, metadata: {annotations: {a.example/pause-reconciliation: "true"}}, status: {phase: Ready}}
 - {want: suspended by paused, metadata: {annotations: {a.example/reconcile: disabled}}, status: {phase: Ready}}
+- {want: suspended by paused, spec: {state: stopped}, status: {conditions: [Ready=True]}}
 
 - {want: progressing by stale, status: {observedGeneration: 1, conditions: [Ready=True]}}
 - {want: progressing by stale, status: {observedGeneration: 1, conditions: [Stalled=True]}}
@@ -64,6 +66,7 @@
 - {want: healthy by summary-condition, spec: {runPolicy: {suspend: true}}, status: {conditions: [Suspended=True, Succeeded=True]}, finished: true}
 - {want: healthy by summary-condition, status: {conditions: [Ready=True], history: [{status: failed}], previousAttempts: [{error: refused}], lastFailure: {phase: Failed}}}
 - {want: healthy by summary-condition, status: {conditions: [Ready=True], backups: [{phase: Failed, finishedAt: "2024-05-01T11:00:00Z"}, {phase: Completed, finishedAt: "2024-05-01T12:00:00Z"}]}}
+- {want: healthy by summary-condition, status: {conditions: [Ready=True/RecoveredFromFailure, BackupReady=False/Disabled, CacheReady=False/NotRequired]}}
 
 - {want: degraded by negative-condition, status: {conditions: [Ready=True, Failed=True]}}
 - {want: degraded by negative-condition, status: {conditions: [ready=True, ready=True, error=True]}}
@@ -81,6 +84,7 @@
 - {want: progressing by work-in-progress, status: {conditions: [Ready=True, RestartRequired=True]}}
 - {want: progressing by work-in-progress, status: {conditions: [Ready=True, Defragmenting=True]}}
 - {want: progressing by work-in-progress, status: {phase: Running, conditions: [{type: Progressing}]}}
+- {want: progressing by work-in-progress, status: {conditions: [PartiallyReady=True]}}
 
 - {want: healthy by other-conditions, status: {conditions: [PodsReady=True, Upgrading=False]}}
 - {want: progressing by other-conditions, status: {conditions: [PodsReady=True, SchemaApplied=False]}}
@@ -94,6 +98,8 @@
 - {want: healthy by other-conditions, status: {conditions: [RecommendationProvided=True]}}
 - {want: healthy by other-conditions, status: {conditions: [SchemaRegistered=True, KeysGenerated=True, TLSEnabled=False]}}
 - {want: healthy by other-conditions, status: {conditions: [SignatureVerified=True, UpdateAvailable=False]}}
+- {want: progressing by other-conditions, status: {conditions: [Ready=True, DatabaseReady=False]}}
+- {want: progressing by other-conditions, status: {phase: Running, conditions: [ConfigValid=False]}}
 
 - {want: healthy by phase, status: {phase: Running}}
 - {want: progressing by phase, status: {phase: Running, startedAt: "2024-05-01T11:00:00Z"}}
@@ -124,6 +130,8 @@
 - {want: healthy by phase, status: {phase: Running, currentValue: "1", targetValue: "2"}}
 - {want: healthy by phase, status: {phase: Ready, tls: {status: Disabled}, backup: {state: NotConfigured}, update: {available: false}, logging: {level: error}}}
 - {want: healthy by phase, status: {phase: Succeeded, finishedAt: "2024-05-01T12:00:00Z", nodes: {first-try: {phase: Failed}}}, finished: true}
+- {want: progressing by phase, status: {phase: Maintenance, conditions: [Ready=True]}}
+- {want: degraded by phase, status: {phase: RollbackCompleted}}
 
 - {want: degraded by error-field, status: {readyToUse: true, error: {message: no room}}}
 - {want: degraded by error-field, status: {phase: Retrying, error: refused, finishedAt: "2024-05-01T12:00:00Z"}}
@@ -189,3 +197,4 @@
 - {want: healthy by part-phases, status: {scale: {statusReplicas: 2/2}}}
 - {want: degraded by part-phases, status: {conditions: [Ready=True], backups: [{phase: Failed, finishedAt: "2024-05-01T12:00:00Z"}, {phase: Completed, finishedAt: "2024-05-01T11:00:00Z"}]}}
 - {want: degraded by part-phases, apiVersion: networking.istio.io/v1, kind: VirtualService, status: {validationMessages: [{level: ERROR}]}}
+- {want: suspended by part-phases, status: {printableStatus: Stopped, conditions: [Ready=True]}}

@@ -98,3 +98,57 @@
 - {want: healthy, kind: Backup, status: {phase: Completed, warnings: 2, completionTimestamp: "2024-05-01T12:00:00Z"}, finished: true}
 - {want: degraded, kind: Backup, status: {phase: FailedValidation, validationErrors: [no such location]}, says: no such location}
 - {want: healthy, kind: Schedule, status: {phase: Enabled}}
+
+# A platform's version, and a pool of machines.
+- {want: healthy, status: {desired: {version: 4.1.2}, history: [{state: Completed}, {state: Partial}], conditions: [RetrievedUpdates=False/NoChannel, ImplicitlyEnabledCapabilities=False/AsExpected, ReleaseAccepted=True/PayloadLoaded, Available=True, Failing=False, Progressing=False]}}
+- {want: healthy, status: {machineCount: 3, readyMachineCount: 3, updatedMachineCount: 3, degradedMachineCount: 0, conditions: [RenderDegraded=False, Updated=True, Updating=False, Degraded=False]}}
+- {want: progressing, status: {machineCount: 3, readyMachineCount: 2, conditions: [Updated=False, Updating=True, Degraded=False]}}
+- {want: degraded, status: {machineCount: 3, readyMachineCount: 3, degradedMachineCount: 1, conditions: [Updated=True]}}
+
+# A machine in a cluster, with conditions in two forms.
+- {want: healthy, status: {phase: Running, initialization: {infrastructureProvisioned: true}, conditions: [Available=True/Available, Ready=True/Ready, UpToDate=True/UpToDate, NodeHealthy=True, Paused=False/NotPaused, Deleting=False/NotDeleting, Updating=False/NotUpdating], deprecated: {v1beta1: {conditions: [Ready=False]}}}}
+- {want: healthy, status: {phase: Provisioned, conditions: [Ready=True], failureDomains: {a: {controlPlane: true}}, v1beta2: {conditions: [Available=True, RollingOut=False/NotRollingOut, ScalingUp=False/NotScalingUp, Remediating=False/NotRemediating], workers: {desiredReplicas: 2, replicas: 2, readyReplicas: 2, upToDateReplicas: 2}}}}
+- {want: progressing, status: {phase: Provisioned, conditions: [Ready=True], v1beta2: {conditions: [Available=True, RollingOut=True/RollingOut]}}}
+
+# An installed operator, whose conditions are a history of phases, and its plan.
+- {want: healthy, status: {phase: Succeeded, reason: InstallSucceeded, conditions: [{phase: Pending}, {phase: Failed}, {phase: Succeeded}], requirementStatus: [{status: Present, dependents: [{status: Satisfied}]}]}}
+- {want: progressing, status: {phase: InstallReady, reason: AllRequirementsMet, requirementStatus: [{status: NotPresent}]}}
+- {want: progressing, status: {phase: RequiresApproval, conditions: [Installed=False]}}
+
+# A replicated volume.
+- {want: healthy, status: {state: attached, robustness: healthy, restoreRequired: false, cloneStatus: {state: ""}, conditions: [WaitForBackingImage=False, TooManySnapshots=False, Scheduled=True, Restore=False], kubernetesStatus: {pvStatus: Bound, workloadsStatus: [{podStatus: Running}]}}}
+- {want: degraded, status: {state: attached, conditions: [Scheduled=False/ReplicaSchedulingFailure]}}
+
+# A revision that is scaled to zero, and an event source.
+- {want: healthy, status: {actualReplicas: 0, desiredReplicas: 0, conditions: [Active=False/NoTraffic, ContainerHealthy=True, Ready=True, ResourcesAvailable=True], containerStatuses: [{name: a, imageDigest: b}]}}
+- {want: healthy, status: {conditions: [DeadLetterSinkResolved=True/DeadLetterSinkNotConfigured, OIDCIdentityCreated=True/authentication-oidc feature disabled, Ready=True, SubscriptionReady=True]}}
+
+# A certificate that has been renewed after a failure.
+- {want: healthy, status: {conditions: [Ready=True/Ready], failedIssuanceAttempts: 1, lastFailureTime: "2024-05-01T11:00:00Z", revision: 2}}
+- {want: degraded, status: {conditions: [Ready=True/Ready, Issuing=False/Failed]}}
+
+# A node that a provisioner may replace.
+- {want: healthy, status: {conditions: [Launched=True, Registered=True, Initialized=True, ConsistentStateFound=True, Consolidatable=True, Ready=True]}}
+
+# A gateway with a listener that serves no routes, and one that cannot.
+- {want: healthy, status: {conditions: [Accepted=True, Programmed=True], listeners: [{name: a, attachedRoutes: 0, conditions: [Accepted=True, Conflicted=False/NoConflicts, ResolvedRefs=True, Programmed=True]}]}}
+- {want: degraded, status: {conditions: [Accepted=True, Programmed=True, Ready=True], listeners: [{name: a, conditions: [ResolvedRefs=False/InvalidCertificateRef]}]}}
+
+# A member cluster, and a secret that is copied to many namespaces.
+- {want: healthy, status: {conditions: [HubAcceptedManagedCluster=True, ManagedClusterJoined=True, ManagedClusterConditionAvailable=True, ManagedClusterConditionClockSynced=True]}}
+- {want: degraded, status: {conditions: [Ready=True], failedNamespaces: [{namespace: a, reason: forbidden}], provisionedNamespaces: [b]}}
+
+# A database with components.
+- {want: healthy, status: {state: ready, ready: 5, size: 5, conditions: [initializing=True, ready=True, initializing=True, ready=True], proxy: {ready: 2, size: 2, status: ready}, backup: {}}}
+- {want: healthy, status: {phase: Running, currentMembers: 3, currentStatefulSetReplicas: 3, version: 6.0.5}}
+- {want: healthy, status: {conditions: [Ready=True/StatefulSetReady, StorageResized=True, Updated=True, PrimarySwitched=True/SwitchPrimary], replicas: 3, currentPrimary: a, replicationStatus: {a: Master, b: Slave}}}
+
+# A runner set, and a fleet.
+- {want: progressing, spec: {replicas: 3}, status: {replicas: 3, readyReplicas: 1, availableReplicas: 3}}
+- {want: healthy, status: {conditions: [Ready=True/ScaledObjectReady], health: {s0: {numberOfFailures: 0, status: Happy}}}}
+- {want: degraded, status: {conditions: [Ready=True/ScaledObjectReady], health: {s0: {numberOfFailures: 4, status: Failing}}}}
+
+# Tasks that keep their times under other names.
+- {want: progressing, kind: Stack, status: {lastUpdate: {state: succeeded}, conditions: [Ready=False/NotReadyInProgress, Reconciling=True/StackProcessing]}}
+- {want: healthy, kind: Restore, status: {started: true, finished: true, conditions: [Ready=True, Progressing=False/Finished, Completed=True/Succeeded]}}
+- {want: degraded, kind: Restore, status: {started: true, finished: true, conditions: [Ready=True, Progressing=False/Finished, Completed=True/Failed]}}
