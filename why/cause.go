@@ -2,145 +2,166 @@ package why
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/duckwatch/duckwatch/duck"
 )
 
-// weights say how well a health explains the trouble of an owner. Failed weighs
-// no more than degraded, because what has failed stays on after it was replaced.
-var weights = map[duck.Health]int{
-	duck.Failed: 5, duck.Degraded: 5, duck.Suspended: 4, duck.Progressing: 3, duck.Terminating: 2, duck.Unknown: 1,
-}
-
-// weight is that of the cause. It counts for less through a healthy owner.
-func (b *branch) weight() int {
-	switch {
-	case b.cause == nil:
-		return 0
-	case b.Health == duck.Healthy:
-		return weights[b.cause.Health]
-	}
-	return weights[b.cause.Health] + len(weights)
-}
-
-// worstFirst puts the newest first within a kind, as that is the current revision.
-func worstFirst(a, b *branch) int {
-	return cmp.Or(
-		cmp.Compare(b.weight(), a.weight()),
-		cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group),
-		b.object.GetCreationTimestamp().Compare(a.object.GetCreationTimestamp().Time),
-		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name),
-	)
-}
-
-// causeAmong picks from children, which are worst first: the deepest cause of the
-// greatest weight, looking at the newest of each kind. Without one, it is b itself.
-func (b *branch) causeAmong(children []*branch) *branch {
-	var best *branch
-	seen := map[string]bool{}
-	for _, child := range children {
-		if child.cause == nil || seen[child.Kind] || !b.isExplainedBy(child) {
-			continue
-		}
-		seen[child.Kind] = true
-		if best == nil || (child.weight() == best.weight() && child.cause.depth > best.cause.depth) {
-			best = child
+// weighEdges decides which edges explain b.
+func (b *branch) weighEdges() {
+	for _, e := range b.edges {
+		switch {
+		case e.cause == nil, b.isSettled:
+		case b.Health == duck.Suspended:
+		case e.link == nil:
+			e.explains = b.isExplainedByPart(e)
+		default:
+			e.explains = b.isExplainedByTarget(e)
 		}
 	}
-	switch {
-	case best != nil:
-		return best.cause
-	case b.Health != duck.Healthy:
-		return b
-	}
-	// It explains nothing above, but is shown.
-	if i := slices.IndexFunc(children, func(child *branch) bool { return child.cause != nil }); i >= 0 {
-		return children[i].cause
-	}
-	return nil
 }
 
-// isExplainedBy reports whether the cause below a child says more than b does itself.
-func (b *branch) isExplainedBy(child *branch) bool {
-	cause := child.cause
-	isTroubled := b.Health == duck.Failed || b.Health == duck.Degraded
+// isExplainedByPart reports whether the cause below something that b owns says more than b does itself.
+func (b *branch) isExplainedByPart(e *edge) bool {
+	cause := e.cause
 	switch {
-	case b.Health == duck.Suspended:
-		return false
 	case b.Health == duck.Terminating:
-		return cause.Health == duck.Terminating
-	case child.Health == duck.Healthy && cause.Health == duck.Failed: // its owner has moved on
+		return e.Health == duck.Terminating
+	case e.Health == duck.Healthy && cause.Health == duck.Failed: // its owner has moved on
 		return false
-	case cause.Health == duck.Unknown, cause.Health == duck.Terminating:
-		return !isTroubled && len(b.Events) == 0
-	case cause.Health == duck.Progressing:
-		return len(cause.Events) > 0 || len(b.Events) == 0
+	case e.isOld && e.pod != nil && b.replacesPods() && slices.ContainsFunc(b.edges, func(other *edge) bool { return other.pod != nil && !other.isOld }):
+		return false
+	case e.isOld && b.isTroubled() && !b.statement().supports(unlessExplained, e):
+		return false
+	case cause.Health == duck.Unknown, cause.Health == duck.Terminating, cause.isIdle:
+		return !b.isTroubled() && len(b.events) == 0
+	case cause.Health == duck.Progressing && len(cause.events) == 0:
+		return len(b.events) == 0 && (!b.isTroubled() || b.statement().supports(unlessExplained, e))
 	}
-	return true
+	return !isCustom(b.Group) || b.Health == duck.Healthy || b.statement().supports(unlessAtFault, e)
 }
 
-// passing matches what differs between objects in one trouble: back-off times and addresses.
-var passing = regexp.MustCompile(`\b(\d+(\.\d+)?(ms|h|m|s))+\b|\b\d+(\.\d+){3}:\d+\b`)
+// isExplainedByTarget reports whether what b refers to is why b is in trouble, and not only in trouble too.
+func (b *branch) isExplainedByTarget(e *edge) bool {
+	needed, cause := e.link.ifTroubled, e.cause
+	if e.isMissing {
+		needed = e.link.ifMissing
+	}
+	switch {
+	case e.link == mountedBy, e.link == claimedBy, e.link == contains:
+		return true
+	case needed <= never, b.Health == duck.Healthy && !b.isSilent, e.Health == duck.Healthy && !e.isSilent:
+		return false
+	case e.link.field == inMessage:
+		return e.isTroubled() && cause.waitsFor == nil
+	case b.pod != nil:
+		return b.Health != duck.Healthy && b.pod.isHeldBy(b, e)
+	}
+	said := b.statement()
+	isListed := strings.HasPrefix(e.link.field, "status")
+	switch {
+	case b.Health == duck.Terminating:
+		return said.names(e.Ref) || isListed && e.Health == duck.Terminating
+	case cause.waitsFor != nil:
+		return said.names(e.Ref) || said.supports(needed, e) && (said.isVague || said.has(waitingWords))
+	case cause.Health == duck.Unknown:
+		return said.alludesTo(e) && said.supports(needed, e) // many kinds never report
+	case isListed && !cause.isTroubled() && len(cause.events) == 0 && (cause.Health != duck.Progressing || cause.isIdle && b.isTroubled()):
+		return said.names(e.Ref)
+	}
+	return said.supports(needed, e)
+}
 
-var word = regexp.MustCompile(`[[:alnum:]]+([.-]+[[:alnum:]]+)*`)
+// How well a cause explains, from the least. Failed is no more than degraded,
+// because what has failed stays on after it was replaced.
+const (
+	byUnknown = iota + 1
+	byTerminating
+	byFinalizer
+	byProgress
+	bySuspension
+	byPresumedAbsence // nothing shows that the object needs what it lacks
+	byWarning
+	byTrouble
+)
 
-// gist is a message without what is particular to obj.
-func gist(message string, obj duck.Object) string {
-	return passing.ReplaceAllString(word.ReplaceAllStringFunc(message, func(w string) string {
-		if w == obj.GetName() || w == string(obj.GetUID()) {
-			return ""
+func (b *branch) gravity() int {
+	switch {
+	case b.holds != nil:
+		return byTerminating
+	case b.isTroubled():
+		return byTrouble
+	case b.Health == duck.Progressing && len(b.events) > 0:
+		return byWarning
+	case b.Health == duck.Suspended:
+		return bySuspension
+	case b.Health == duck.Progressing && !b.isIdle:
+		return byProgress
+	case b.Health == duck.Terminating && len(b.finalizers) > 0:
+		return byFinalizer
+	case b.Health == duck.Terminating:
+		return byTerminating
+	}
+	return byUnknown
+}
+
+// relevance ranks an edge of b. Each thing that it goes by outweighs all that follow it.
+func (b *branch) relevance(e *edge) (rank int) {
+	if e.cause == nil {
+		return 0
+	}
+	isTarget := e.link != nil && e.explains && b.Health != duck.Healthy && e.link != selects
+	gravity := e.cause.gravity()
+	if isTarget && e.isMissing && isCustom(b.Group) && !b.isSettled && e.link.ifMissing <= unlessExplained && !b.statement().alludesTo(e) {
+		gravity = byPresumedAbsence
+	}
+	for _, holds := range []bool{
+		e.explains, !e.isOld, e.cause.waitsFor == nil,
+		isTarget && gravity >= byProgress && b.statement().names(e.Ref),
+		e.Health != duck.Healthy || e.holds != nil,
+	} {
+		if rank *= 2; holds {
+			rank++
 		}
-		return w
-	}), "")
-}
-
-func (b *branch) trouble() string {
-	return fmt.Sprintf("%s %q %s %q", b.groupKind(), b.Reason, b.Health, b.Notes)
-}
-
-// describe gives the likeness of a branch with these children.
-func (b *branch) describe(children []*branch) string {
-	likeness := b.trouble() + gist(b.Message, b.object)
-	for _, child := range children {
-		likeness += "(" + child.likeness + ")"
 	}
-	return likeness
+	return rank*(byTrouble+1) + gravity
 }
 
-// maxVariants is how many messages one reason may have among siblings, before
-// they are taken to differ only in figures.
-const maxVariants = 5
-
-// merge leaves the first of each set of branches that are alike.
-func merge(branches []*branch) []*branch {
-	branches = mergeBy(branches, func(b *branch) string { return b.likeness })
-	variants := map[string]int{}
-	for _, b := range branches {
-		variants[b.trouble()]++
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
 	}
-	return mergeBy(branches, func(b *branch) string {
-		if len(b.Owns) == 0 && variants[b.trouble()] > maxVariants {
-			return b.trouble()
-		}
-		return b.likeness
+	return 1
+}
+
+// chooseCause takes the most relevant edge: of equals the newest of each kind, and of those the deepest.
+// Without one that explains it, an object that is not healthy is its own cause.
+func (b *branch) chooseCause() {
+	for _, e := range b.edges {
+		e.rank = b.relevance(e)
+	}
+	slices.SortStableFunc(b.edges, func(x, y *edge) int {
+		return cmp.Or(cmp.Compare(y.rank, x.rank), cmp.Compare(x.Kind, y.Kind), y.created.Compare(x.created), compareRefs(x.Ref, y.Ref))
 	})
-}
-
-func mergeBy(branches []*branch, key func(*branch) string) (merged []*branch) {
-	first := map[string]*branch{}
-	for _, b := range branches {
-		kept := first[key(b)]
-		if kept == nil {
-			first[key(b)], merged = b, append(merged, b)
-			continue
+	best := -1
+	for i, e := range b.edges {
+		if !e.explains || e.rank < b.edges[0].rank {
+			break
 		}
-		kept.Alike = append(append(kept.Alike, b.Ref), b.Alike...)
-		if len(kept.Events) == 0 {
-			kept.Events = b.Events
+		if best < 0 || e.Kind != b.edges[i-1].Kind && e.steps > b.edges[best].steps {
+			best = i
 		}
 	}
-	return merged
+	switch {
+	case best >= 0:
+		b.next = b.edges[best]
+		b.edges = slices.Insert(slices.Delete(b.edges, best, best+1), 0, b.next)
+		b.cause, b.steps = b.next.cause, b.next.steps+1
+	case b.Health != duck.Healthy:
+		b.cause = b
+	}
 }

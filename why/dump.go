@@ -1,73 +1,103 @@
 package why
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/kinds"
 )
 
 // InDump returns a Walker that knows only objects, among which may be Events. Of
-// two with one name the later counts, and the last hour ends with the newest Event.
+// two with one name the later counts, and the clock stands at the newest Event. An
+// object is known to be missing only if others of its kind and namespace are there.
 //
 // It also returns the objects from which all the others are reached: those with
 // no owner among objects, and one of each cycle.
 func InDump(objects []*unstructured.Unstructured, options Options) (_ *Walker, roots []Ref) {
-	d := &dump{index: newIndex(), objects: map[Ref]duck.Object{}}
-	var refs []Ref
-	var events []duck.Object
-	var newest time.Time
+	d := &dump{shelves: map[schema.GroupKind]*shelf{}}
+	var all, warnings []*object
+	at := map[Ref]int{}
 	for _, obj := range objects {
 		if isEvent(obj.GroupVersionKind().GroupKind()) {
-			event := duck.Convert(warningShape, obj)
-			if last := event.(*warning).last(); last.After(newest) {
-				newest = last.Time
+			o := digest(options.duck(), duck.Convert(warningShape, obj))
+			if last := o.warning.last(); last.After(d.clock) {
+				d.clock = last.Time
 			}
-			events = append(events, event)
+			o.Namespace = metav1.NamespaceNone // a file may leave it out, and the subject has one
+			warnings = append(warnings, o)
 			continue
 		}
-		judged := duck.Convert(options.duck(), obj)
-		if d.objects[refOf(judged)] == nil {
-			refs = append(refs, refOf(judged))
+		o := digest(options.duck(), obj)
+		if i, isRepeated := at[o.Ref]; isRepeated {
+			all[i] = o
+		} else {
+			at[o.Ref], all = len(all), append(all, o)
 		}
-		d.objects[refOf(judged)] = judged
 	}
-	for _, ref := range refs {
-		d.add(d.objects[ref])
+
+	byKind := map[schema.GroupKind][]*object{events: warnings}
+	for _, o := range all {
+		byKind[o.groupKind()] = append(byKind[o.groupKind()], o)
 	}
-	d.addWarnings(events, newest)
-	return &Walker{options.duck(), d}, d.rootsAmong(refs)
+	var present []kinds.Kind
+	for kind, objects := range byKind {
+		d.shelves[kind] = newShelf(objects)
+		resource, _ := meta.UnsafeGuessKindToResource(kind.WithVersion(""))
+		present = append(present, kinds.Kind{Resource: resource, Kind: kind.Kind, Namespaced: len(d.shelves[kind].in) > 1, Watchable: true, HasStatus: true})
+	}
+	d.kinds = newCatalog(present, nil, func(schema.GroupKind) error { return errNotInDump })
+	return &Walker{source: d}, rootsAmong(all)
 }
+
+var errNotInDump = excuse{errors.New("the input has none of that kind there")}
 
 type dump struct {
-	*index
-	objects map[Ref]duck.Object
+	kinds   *catalog
+	shelves map[schema.GroupKind]*shelf
+	clock   time.Time
 }
 
-func (*dump) absence() string { return "it is not in the input" }
+func (d *dump) catalog(context.Context) (*catalog, error) { return d.kinds, nil }
 
-func (d *dump) around(context.Context, string) *index { return d.index }
+func (d *dump) now() time.Time { return cmp.Or(d.clock, time.Now()) }
 
-func (d *dump) get(_ context.Context, ref Ref) (duck.Object, error) {
-	for _, ref.Namespace = range []string{ref.Namespace, metav1.NamespaceNone} {
-		if obj := d.objects[ref]; obj != nil {
-			return obj, nil
-		}
+func (d *dump) list(_ context.Context, kind kinds.Kind, namespace string) ([]*object, error) {
+	objects := d.shelves[kind.GroupKind()].in[namespace]
+	if len(objects) == 0 {
+		return nil, errNotInDump
 	}
-	return nil, apierrors.NewNotFound(schema.GroupResource{Group: ref.Group, Resource: ref.Kind}, ref.Name)
+	return objects, nil
 }
 
-func (d *dump) rootsAmong(refs []Ref) (roots []Ref) {
-	owned, ownerOf := map[Ref][]duck.Object{}, map[Ref]Ref{}
-	for _, ref := range refs {
-		owned[ref] = d.ownedBy(d.objects[ref])
-		for _, obj := range owned[ref] {
-			ownerOf[refOf(obj)] = ref
+func (d *dump) get(ctx context.Context, kind kinds.Kind, namespace, name string) (*object, error) {
+	s := d.shelves[kind.GroupKind()]
+	if o := cmp.Or(s.named[[2]string{namespace, name}], s.named[[2]string{metav1.NamespaceNone, name}]); o != nil {
+		return o, nil
+	}
+	if kind.Namespaced && namespace == "" {
+		return nil, errNoNamespace
+	}
+	_, err := d.list(ctx, kind, namespace)
+	return nil, err
+}
+
+func rootsAmong(objects []*object) (roots []Ref) {
+	x := newIndex()
+	x.add(objects)
+	var refs []Ref
+	owned, ownerOf := map[Ref][]*object{}, map[Ref]Ref{}
+	for _, o := range objects {
+		refs, owned[o.Ref] = append(refs, o.Ref), x.ownedBy(o)
+		for _, obj := range owned[o.Ref] {
+			ownerOf[obj.Ref] = o.Ref
 		}
 	}
 	reached := map[Ref]bool{}
@@ -75,8 +105,8 @@ func (d *dump) rootsAmong(refs []Ref) (roots []Ref) {
 		roots, reached[root] = append(roots, root), true
 		for next := []Ref{root}; len(next) > 0; next = next[1:] {
 			for _, obj := range owned[next[0]] {
-				if !reached[refOf(obj)] {
-					next, reached[refOf(obj)] = append(next, refOf(obj)), true
+				if !reached[obj.Ref] {
+					next, reached[obj.Ref] = append(next, obj.Ref), true
 				}
 			}
 		}

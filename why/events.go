@@ -2,6 +2,9 @@ package why
 
 import (
 	"cmp"
+	"context"
+	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -55,32 +58,53 @@ func (w *warning) last() metav1.Time {
 	return cmp.Or(w.Series.LastObservedTime, w.LastTimestamp, w.DeprecatedLastTimestamp, w.EventTime, w.CreationTimestamp)
 }
 
-// addWarnings keeps those of the events that are Warnings, and were recent at a time.
-func (x *index) addWarnings(events []duck.Object, now time.Time) {
-	for _, obj := range events {
-		if w := obj.(*warning); w.Type == corev1.EventTypeWarning && (w.last().Time.IsZero() || now.Sub(w.last().Time) <= recent) {
+// readWarnings indexes the recent ones of a namespace, once.
+func (k *walk) readWarnings(ctx context.Context, namespace string) {
+	kind, _ := k.find(events) // if there is none, list says why
+	at := placeOf(kind, namespace, "")
+	if k.listed[at] {
+		return
+	}
+	k.listed[at] = true
+	var unfit []*metav1.Status
+	for _, o := range k.listOrReport(ctx, events, namespace) {
+		w := o.warning
+		if failure := duck.Failure(w); failure != nil {
+			unfit = append(unfit, failure)
+		} else if w.Type == corev1.EventTypeWarning && (w.last().Time.IsZero() || k.now.Sub(w.last().Time) <= recent) {
 			// Not every recorder gives the subject's apiVersion.
-			key := Ref{Kind: w.subject().Kind, Namespace: w.subject().Namespace, Name: w.subject().Name}
-			x.warnings[key] = append(x.warnings[key], w)
+			key := Ref{Kind: w.subject().Kind, Name: w.subject().Name}
+			k.warnings[key] = append(k.warnings[key], w)
 		}
+	}
+	if len(unfit) > 0 {
+		k.report(kind.String(), excuse{fmt.Errorf("%d could not be read: %s", len(unfit), unfit[0].Message)})
 	}
 }
 
-func (x *index) warningsOf(obj duck.Object) (events []Event) {
-	key := refOf(obj)
-	key.Group = ""
-	for _, w := range x.warnings[key] {
+// echo matches a Warning that only repeats the state which the status gives.
+var echo = regexp.MustCompile(`^(Back-off |Error: \w+$)`)
+
+func (k *walk) warningsOf(ctx context.Context, o *object) []Event {
+	k.readWarnings(ctx, cmp.Or(o.Namespace, metav1.NamespaceDefault)) // where those of cluster-scoped objects are
+	var all []Event
+	for _, w := range k.warnings[Ref{Kind: o.Kind, Name: o.Name}] {
+		subject := w.subject()
+		e := Event{
+			Reason: w.Reason, Message: cmp.Or(w.Message, w.Note),
+			Count: cmp.Or(w.Series.Count, w.Count, w.DeprecatedCount, 1), Last: metav1.NewTime(w.last().UTC()),
+		}
 		// The kubelet gives a Node's name as its UID.
-		if uid := w.subject().UID; mayBeSame(uid, obj.GetUID()) || uid == types.UID(obj.GetName()) {
-			events = append(events, Event{
-				Reason: w.Reason, Message: cmp.Or(w.Message, w.Note),
-				Count: cmp.Or(w.Series.Count, w.Count, w.DeprecatedCount, 1), Last: metav1.NewTime(w.last().UTC()),
-			})
+		isOwn := (mayBeSame(subject.UID, o.uid) || subject.UID == types.UID(o.Name)) && (subject.Namespace == o.Namespace || o.Namespace == "")
+		if isOwn && (o.pod == nil || !o.pod.isPast(e)) {
+			all = append(all, e)
 		}
 	}
-	slices.SortStableFunc(events, func(a, b Event) int { return b.Last.Compare(a.Last.Time) })
+	slices.SortStableFunc(all, func(a, b Event) int {
+		return cmp.Or(trueFirst(!echo.MatchString(a.Message), !echo.MatchString(b.Message)), b.Last.Compare(a.Last.Time))
+	})
 	var latest []Event
-	for _, e := range events {
+	for _, e := range all {
 		isRepeat := func(other Event) bool { return other.Reason == e.Reason && other.Message == e.Message }
 		if i := slices.IndexFunc(latest, isRepeat); i >= 0 {
 			latest[i].Count += e.Count

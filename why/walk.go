@@ -1,138 +1,212 @@
 package why
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/duck"
 )
-
-// Options tunes a [Walker]. The zero value is ready.
-type Options struct {
-	// Duck judges the objects. The default is apis.HealthDuck. Give what
-	// apis.HealthRules.Apply makes of it to go by rules of your own.
-	Duck *duck.Definition
-	// MayList is for walking a cluster on behalf of someone with fewer rights than
-	// the client has. It is asked before every read, concurrently, and an empty
-	// namespace means the whole cluster. What it returns an error for is not read,
-	// and is [Unreadable] with that cause. By default all may be.
-	MayList func(ctx context.Context, resource schema.GroupResource, namespace string) error
-}
-
-func (o Options) duck() *duck.Definition { return cmp.Or(o.Duck, apis.HealthDuck) }
-
-// A Walker answers for the objects of a cluster or a dump. It reads a namespace
-// once and keeps what it found, so use a new one for each fresh answer. It is not
-// safe for concurrent use.
-type Walker struct {
-	duck   *duck.Definition
-	source source
-}
-
-// A source is where a Walker's objects come from.
-type source interface {
-	// get gives apierrors.IsNotFound for an object that is known to be absent.
-	get(ctx context.Context, ref Ref) (duck.Object, error)
-	// around has what an object in a namespace may own.
-	around(ctx context.Context, namespace string) *index
-	// absence ends the sentence about an owner that get did not find.
-	absence() string
-}
-
-// Walk returns the tree of one object. It fails only if that object cannot be
-// read, with an error that wraps the server's or MayList's, or if ctx ends.
-// Namespace is ignored if the kind has none.
-func (w *Walker) Walk(ctx context.Context, ref Ref) (*Tree, error) {
-	root, err := w.source.get(ctx, ref)
-	if err != nil {
-		return nil, fmt.Errorf("get %s: %w", ref, err)
-	}
-	k := &walk{Walker: w, index: w.source.around(ctx, root.GetNamespace()), isAbove: map[Ref]bool{}, owners: map[Ref]ownerLookup{}}
-	top := k.visit(ctx, root, 0)
-	if ctx.Err() != nil {
-		return nil, fmt.Errorf("walk from %s: %w", ref, context.Cause(ctx))
-	}
-	tree := &Tree{Root: top.Node, Unreadable: k.unreadable}
-	if top.Health != duck.Healthy {
-		cause := *top.cause.Node
-		cause.Owns, cause.Folded, tree.Cause = nil, nil, &cause
-	}
-	return tree, nil
-}
 
 // maxDepth bounds a tree, which a dump could make as deep as it is long.
 const maxDepth = 32
 
-// A walk is the making of one Tree.
+// A walk is the making of one answer. It judges each object once, however many lead to it.
 type walk struct {
-	*Walker
-	*index
-	// isAbove has each object that was reached, and is true while it is on the way down.
-	isAbove map[Ref]bool
-	owners  map[Ref]ownerLookup
+	*reader
+	index
+	now time.Time
+	// asked is the object of a Walk, of which more is told than of the others.
+	asked *object
+
+	branches map[Ref]*branch
+	listed   map[place]bool
+	swept    map[string][]*object
+	warnings map[Ref][]*warning
 }
 
-// A branch is a Node while its tree is made.
+func (w *Walker) begin(ctx context.Context) (*walk, error) {
+	catalog, err := w.source.catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &walk{
+		reader: &reader{Walker: w, catalog: catalog, charged: map[place]bool{}}, index: newIndex(), now: w.source.now(),
+		branches: map[Ref]*branch{}, listed: map[place]bool{}, swept: map[string][]*object{}, warnings: map[Ref][]*warning{},
+	}, nil
+}
+
+// A branch is an object as a walk has judged it, with all that it leads to.
 type branch struct {
-	*Node
-	object duck.Object
-	depth  int
-	// cause is the branch, at or below this one, that explains it. It is nil if
-	// all is healthy.
+	*object
+	// Diagnosis is the object's own, unless what it leads to makes it degraded.
+	duck.Diagnosis
+	depth int
+	// isOpen is true while the walk is below it.
+	isOpen bool
+
+	isMissing bool
+	// holds is the object whose deletion waits for this one.
+	holds *Ref
+	// isIdle is true of a task that runs, and of a claim that no pod needs yet. They are not healthy, and nothing is wrong.
+	isIdle bool
+	// isSettled says that convict has decided which edges explain it.
+	isSettled bool
+	// wantsNotes says that it is part of a healthy object that was asked about.
+	wantsNotes bool
+
+	events []Event
+	said   *statement
+	notes  []string
+	// hints are told only if it is the cause.
+	hints []string
+	// unchecked has the targets that could not be read, by the cause.
+	unchecked map[string][]string
+
+	// edges have the most relevant first, and shown are those that a tree draws.
+	edges, shown []*edge
+	// cause is the branch, at or below this one, that explains it. It is nil if all is
+	// healthy. next leads there, in so many steps.
 	cause *branch
+	next  *edge
+	steps int
+	// waitsFor is a branch above that it refers back to, and that could explain it.
+	waitsFor *branch
+	isRetry  bool
 	// likeness is equal for branches that one can stand for.
-	likeness string
+	likeness likeness
 }
 
-func (k *walk) visit(ctx context.Context, obj duck.Object, depth int) *branch {
-	j := k.duck.Judge(obj)
-	b := &branch{object: obj, depth: depth, Node: &Node{
-		Ref:       refOf(obj),
-		Diagnosis: duck.Diagnosis{Health: j.Health, Reason: j.Reason, Message: j.Message, Since: j.Since, Rule: j.Rule},
-	}}
-	k.isAbove[b.Ref] = true
-	var shown []*branch
-	for _, owned := range k.ownedBy(obj) {
-		switch isAbove, reached := k.isAbove[refOf(owned)]; {
-		case isAbove:
-			b.Notes = append(b.Notes, fmt.Sprintf("it owns %s, which makes a cycle", refOf(owned)))
-		case reached: // through another of its owners
-		case depth == maxDepth:
-			b.Notes = []string{fmt.Sprintf("what it owns is left out, past the limit of %d levels", maxDepth)}
-		default:
-			if child := k.visit(ctx, owned, depth+1); child.cause != nil || len(child.Notes) > 0 || len(child.Owns) > 0 {
-				shown = append(shown, child)
-			} else {
-				b.fold(child)
-			}
+// An edge leads from a branch to what it owns or refers to.
+type edge struct {
+	*branch
+	// link is nil for what is owned.
+	link *link
+	// isOld is true of an earlier revision, and of a pod that has been replaced.
+	isOld    bool
+	explains bool
+	rank     int
+}
+
+func leaf(o *object) *branch { return &branch{object: o, Diagnosis: o.Diagnosis} }
+
+func (b *branch) isTroubled() bool { return b.Health == duck.Failed || b.Health == duck.Degraded }
+
+// degrade gives a diagnosis that takes more than the object itself. The first stands.
+func (b *branch) degrade(reason, message string) {
+	if !b.isTroubled() {
+		b.Diagnosis, b.said, b.isSettled = duck.Diagnosis{Health: duck.Degraded, Reason: reason, Message: message, Rule: ownRule}, nil, true
+	}
+}
+
+// convict says that these edges explain b as far as they are in trouble, and no others do.
+func (b *branch) convict(edges ...*edge) {
+	b.isSettled = true
+	for _, e := range edges {
+		e.explains = e.cause != nil
+	}
+}
+
+func (b *branch) notChecked(what string, err error) {
+	if b.unchecked == nil {
+		b.unchecked = map[string][]string{}
+	}
+	b.unchecked[brief(err)] = append(b.unchecked[brief(err)], what)
+}
+
+func (k *walk) visit(ctx context.Context, o *object, depth int) *branch {
+	return k.judge(ctx, &branch{object: o, Diagnosis: o.Diagnosis, depth: depth, wantsNotes: o == k.asked && o.Health == duck.Healthy})
+}
+
+func (k *walk) judge(ctx context.Context, b *branch) *branch {
+	if known := k.branches[b.Ref]; known != nil {
+		if !known.isOutdated() {
+			return known
+		}
+		b.isRetry = true
+	}
+	k.branches[b.Ref], b.isOpen = b, true
+	defer func() { b.isOpen = false }()
+
+	warnings := func() []Event { return k.warningsOf(ctx, b.object) }
+	if b.pod != nil && !b.isTroubled() && b.pod.isReady {
+		if d, ok := b.pod.keepsRestarting(k.now, warnings); ok {
+			b.Diagnosis = d
 		}
 	}
-	k.isAbove[b.Ref] = false
+	if b.Health != duck.Healthy || b.object == k.asked {
+		b.events = warnings()
+	}
+	for _, o := range k.findOwned(ctx, b) {
+		k.descend(ctx, b, o, nil)
+	}
+	b.markOld()
+	b.inheritKills()
+	k.followReferences(ctx, b)
+	k.describeOwners(ctx, b)
 
-	if depth == 0 || b.Health != duck.Healthy {
-		b.Events = k.warningsOf(obj)
-		b.Notes = append(b.Notes, k.describeOwners(ctx, obj, depth == 0)...)
-	}
-	slices.SortFunc(shown, worstFirst)
-	shown = merge(shown)
-	b.cause, b.likeness = b.causeAmong(shown), b.describe(shown)
-	for _, child := range shown {
-		b.Owns = append(b.Owns, child.Node)
-	}
+	b.isIdle = b.isIdle || b.Health == duck.Progressing && b.Reason == "Running" && len(b.events) == 0
+	b.weighEdges()
+	k.findMakers(ctx, b)
+	b.chooseCause()
+	b.chooseShown()
 	return b
 }
 
-func (b *branch) fold(child *branch) {
-	if b.Folded == nil {
-		b.Folded = map[string]int{}
+// isOutdated is true of a branch that was taken to be in a cycle, which then turned out to have a cause outside.
+func (b *branch) isOutdated() bool {
+	if b.isOpen || b.isRetry || b.cause == nil || b.cause.waitsFor == nil {
+		return false
 	}
-	b.Folded[child.Kind]++
-	for kind, n := range child.Folded {
-		b.Folded[kind] += n
+	return !b.cause.waitsFor.isOpen && b.cause.waitsFor.cause != b.cause
+}
+
+// descend adds the edge from b to o, unless that closes a cycle or is too deep.
+func (k *walk) descend(ctx context.Context, b *branch, o *object, l *link) *edge {
+	e := &edge{link: l}
+	switch known := k.branches[o.Ref]; {
+	case known != nil && known.isOpen:
+		b.leadBack(known, l)
+		return nil
+	case b.depth == maxDepth:
+		if note := fmt.Sprintf("what it leads to is left out, past the limit of %d levels", maxDepth); !slices.Contains(b.notes, note) {
+			b.notes = append(b.notes, note)
+		}
+		return nil
+	case l != nil && o.Health == duck.Healthy && !o.isSilent && o.pod == nil && o.workload == nil:
+		e.branch = leaf(o) // its own status answers for all that is behind it
+	default:
+		e.branch = k.judge(ctx, &branch{object: o, Diagnosis: o.Diagnosis, depth: b.depth + 1, wantsNotes: b.wantsNotes && l == nil})
+	}
+	b.edges = append(b.edges, e)
+	return e
+}
+
+// leadBack records that b leads to a branch that the walk came through.
+func (b *branch) leadBack(above *branch, l *link) {
+	switch {
+	case l == nil:
+		b.notes = append(b.notes, fmt.Sprintf("it owns %s, which makes a cycle", above.Ref))
+	case l == selects:
+		b.waitsFor = above
+	case b.Health == duck.Healthy || above.Health == duck.Healthy || b.isOwnedBy(above.groupKind(), above.Name):
+	case above == b && l.kind == "": // a name of its own, for something else
+	case b.statement().supports(l.ifTroubled, &edge{link: l, branch: &branch{object: above.object, cause: leaf(&object{Ref: above.Ref})}}):
+		cycle := fmt.Sprintf("%s leads back to %s, which makes a cycle", l.field, above.Ref)
+		b.waitsFor, b.notes, b.hints = above, append(b.notes, cycle), append(b.hints, cycle)
+	}
+}
+
+// inheritKills degrades a workload whose pod keeps being killed, which its status shows only now and then.
+func (b *branch) inheritKills() {
+	if b.Health != duck.Healthy {
+		return
+	}
+	for _, e := range b.edges {
+		if e.Reason == killReason && e.Rule == ownRule && !e.isOld && (e.pod != nil || e.groupKind() == replicaSets) {
+			b.Diagnosis = duck.Diagnosis{Health: duck.Degraded, Reason: killReason, Message: "a pod of it is ready only between restarts", Since: e.Since, Rule: ownRule}
+			return
+		}
 	}
 }

@@ -153,9 +153,9 @@ func TestWalk(t *testing.T) {
 		{"a cycle through healthy objects", object(app, healthy, "A/a") + object("A/a", healthy, app), "top <it is owned by A/a> (a <it owns App/top, which makes a cycle>)", ""},
 		{"an object that owns itself", object(app, failed, app), "top <it owns App/top, which makes a cycle> <it is owned by App/top>", "top"},
 		{
-			"missing owners",
-			object(app, failed, "Lost/l") + object("Pod/p", pulling, app, "Gone/g"),
-			"top <its owner Lost/l is missing: it is not in the input> (p <its owner Gone/g is missing: it is not in the input>)", "p",
+			"an owner is missing only if its kind is there",
+			object(app, failed, "Lost/l") + object("Pod/p", pulling, app, "App/g"),
+			"top <its owner Lost/l cannot be read: the input has none of that kind there> (p <its owner App/g is missing: it does not exist>)", "p",
 		},
 		{"what a namesake owned is not ours", object(app, failed) + strings.Replace(object("Pod/p", pulling, app), "uid-top", "other", 1), "top", "top"},
 		{"nor what is in another namespace", object(app, failed) + strings.Replace(object("Pod/p", pulling, app), "shop", "other", 1), "top", "top"},

@@ -1,5 +1,6 @@
 // Package manifest reads Kubernetes objects from files as people save them:
 // YAML or JSON, several documents, Lists and JSON lines, in UTF-8 or UTF-16.
+// The logs that "kubectl cluster-info dump" puts between them are passed over.
 package manifest
 
 import (
@@ -9,8 +10,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -49,8 +50,8 @@ func Documents(r io.Reader) ([]any, error) {
 	if len(data) > MaxSize {
 		return nil, errTooLarge
 	}
-	data, _, err = transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
-	if err != nil || bytes.IndexByte(data, 0) >= 0 {
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if data = withoutLogs(data); err != nil || !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return nil, errors.New("it is not text in UTF-8, or in UTF-16 with a byte-order mark; save it as UTF-8")
 	}
 

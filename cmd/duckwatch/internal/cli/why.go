@@ -2,51 +2,58 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/cause"
+	"github.com/duckwatch/duckwatch/internal/printable"
 	"github.com/duckwatch/duckwatch/why"
 )
 
 type whyOptions struct {
-	files  fileFlags
-	output outputFlags
+	files         fileFlags
+	output        outputFlags
+	allNamespaces bool
 }
 
 func (a *app) whyCommand() *cobra.Command {
 	var o whyOptions
 	cmd := &cobra.Command{
-		Use:   "why (RESOURCE/NAME... | -f FILE [RESOURCE/NAME...])",
-		Short: "Show what holds an object back, down through what it owns",
-		Long: `Show an object and what it owns as a tree, each part with its health and recent
-Warning events, and end with the deepest cause. Healthy branches are folded, and
-objects with one cause share a line.
+		Use:   "why (RESOURCE/NAME... | -n NAMESPACE | -A | -f FILE [RESOURCE/NAME...])",
+		Short: "Find the root cause, through what an object owns and refers to",
+		Long: `Show an object, what it owns and what it refers to as a tree, each part with its
+health and recent Warning events, and end with the most relevant cause. Healthy
+branches are folded, and objects with one cause share a line.
 
-It lists every kind in the object's namespace but Secrets, and names those that it
-may not. With -f it reads a dump instead, and needs no cluster. If no object is
-named then, it starts from each that has no owner in the dump.
+With -n or -A and no object, give one cause for each problem there, worst first.
 
-It exits with status 0 if the object is healthy, and otherwise 1.`,
+-f reads a dump, and then needs no cluster. If nothing in the files has a status,
+they are a manifest, and their objects are looked up.
+
+It exits with status 0 if all is healthy, and 1 if it has found a problem.`,
 		Example: a.examples(`
-# From a Deployment down to the image that cannot be pulled
-duckwatch why deploy/web -n shop
+# From an Ingress down to the image that cannot be pulled
+duckwatch why ingress/shop -n shop
 
-# The same, from what someone has sent you
-kubectl get all,events -n shop -o yaml > dump.yaml
-duckwatch why -f dump.yaml`),
+# What is wrong this morning?
+duckwatch why -A
+
+# From what someone has sent you
+kubectl cluster-info dump -n shop > dump.txt
+duckwatch why -f dump.txt`),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, partial string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			return a.completeTargets(cmd, slices.Insert(args, 0, apis.HealthDuck.Name), partial)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error { return a.why(cmd.Context(), &o, args) },
 	}
+	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Give the problems of the whole cluster")
 	o.files.addTo(cmd)
 	o.output.addTo(cmd)
 	return cmd
@@ -65,35 +72,58 @@ func (a *app) why(ctx context.Context, o *whyOptions, args []string) error {
 	if err := o.output.validate(); err != nil {
 		return err
 	}
-	isDump, unexpected := len(o.files.paths) > 0, args
-	if isDump && !slices.ContainsFunc(args, isFile) {
-		unexpected = nil // they name objects in the dump
+	hasFiles, unexpected := len(o.files.paths) > 0, args
+	if hasFiles && !slices.ContainsFunc(args, isFile) {
+		unexpected = nil // they name objects in the files
 	}
-	if err := a.checkSources(o.files, unexpected, "RESOURCE/NAME"); err != nil {
-		return err
+	switch {
+	case o.allNamespaces && len(args) > 0:
+		return usagef("-A names no object; give the namespace of %s with -n", args[0])
+	case hasFiles:
+		if err := a.checkSources(o.files, unexpected, "RESOURCE/NAME"); err != nil {
+			return err
+		}
+	case len(args) == 0 && !o.allNamespaces && *a.connection.Namespace == "":
+		return usagef("give RESOURCE/NAME, -n and a namespace, -A, or -f and a file")
 	}
 	d, err := a.duck(apis.HealthDuck.Name)
 	if err != nil {
 		return err
 	}
-	var walker *why.Walker
-	var roots []why.Ref
-	if isDump {
-		walker, roots, err = a.walkerOfDump(ctx, d, o.files, args)
-	} else {
-		walker, roots, err = a.walkerOfCluster(ctx, d, args)
+	if hasFiles {
+		return a.whyOfFiles(ctx, d, o, args)
 	}
+	s, walker, err := a.walkerOfCluster(ctx, d, args, o.allNamespaces)
 	if err != nil {
 		return err
 	}
-	trees := a.walk(ctx, walker, roots)
-	switch {
-	case ctx.Err() != nil || len(trees) == 0:
-		return ctx.Err()
-	case o.output.forPeople():
-		return a.printTrees(trees, len(args) == 0)
+	if len(args) == 0 {
+		return a.reportProblems(ctx, o, s.namespace, func() (*why.Report, error) { return walker.ExplainNamespace(ctx, s.namespace) })
 	}
-	return o.output.print(a.Out, listOf(trees))
+	for _, err := range s.unknown {
+		a.fail(err)
+	}
+	var roots []why.Ref
+	for _, target := range s.named {
+		if target.Name == "" {
+			return errNoObject(target)
+		}
+		roots = append(roots, why.Ref{Group: target.Resource.Group, Kind: target.Kind.Kind, Namespace: s.namespace, Name: target.Name})
+	}
+	return a.printTrees(ctx, o, walker, roots, false)
+}
+
+func errNoObject(ref fmt.Stringer) error {
+	return usagef("%q names no object; write RESOURCE/NAME", ref)
+}
+
+func (a *app) walkerOfCluster(ctx context.Context, d *duck.Definition, args []string, allNamespaces bool) (*selection, *why.Walker, error) {
+	a.ignoresWarnings = true
+	s, err := a.selectOn(ctx, d, args, selectionFlags{takesNames: true, readsSchemas: true, allNamespaces: allNamespaces})
+	if err != nil {
+		return nil, nil, err
+	}
+	return s, why.OnCluster(s.client, s.survey, why.Options{Duck: d}), nil
 }
 
 func (a *app) walk(ctx context.Context, walker *why.Walker, roots []why.Ref) (trees []*why.Tree) {
@@ -114,94 +144,72 @@ func (a *app) walk(ctx context.Context, walker *why.Walker, roots []why.Ref) (tr
 	return trees
 }
 
-func errNoObject(ref fmt.Stringer) error {
-	return usagef("%q names no object; write RESOURCE/NAME", ref)
-}
-
-func (a *app) walkerOfCluster(ctx context.Context, d *duck.Definition, args []string) (*why.Walker, []why.Ref, error) {
-	a.ignoresWarnings = true
-	s, err := a.selectOn(ctx, d, args, selectionFlags{takesNames: true, readsSchemas: true})
-	if err != nil {
-		return nil, nil, err
+// printTrees ends each tree with its cause. With foldHealthy, the trees that have
+// nothing to show are only counted.
+func (a *app) printTrees(ctx context.Context, o *whyOptions, walker *why.Walker, roots []why.Ref, foldHealthy bool) error {
+	trees := a.walk(ctx, walker, roots)
+	switch {
+	case len(trees) == 0:
+		return ctx.Err()
+	case !o.output.forPeople():
+		return o.output.print(a.Out, listOf(trees))
 	}
-	for _, err := range s.unknown {
-		a.fail(err)
+	p := why.Printer{Paint: paletteFor(a.Out).paint}
+	if !slices.ContainsFunc(trees, func(t *why.Tree) bool { return t.Root.Namespace != trees[0].Root.Namespace }) {
+		p.Namespace = trees[0].Root.Namespace
 	}
-	var roots []why.Ref
-	for _, target := range s.named {
-		if target.Name == "" {
-			return nil, nil, errNoObject(target)
-		}
-		roots = append(roots, why.Ref{Group: target.Resource.Group, Kind: target.Kind.Kind, Namespace: s.namespace, Name: target.Name})
-	}
-	return why.OnCluster(s.client, s.survey, why.Options{Duck: d}), roots, nil
-}
-
-func (a *app) walkerOfDump(ctx context.Context, d *duck.Definition, files fileFlags, args []string) (*why.Walker, []why.Ref, error) {
-	if len(args) == 2 && !strings.Contains(args[0]+args[1], "/") {
-		args = []string{args[0] + "/" + args[1]}
-	}
-	refs, err := parseReferences(args)
-	if err != nil {
-		return nil, nil, err
-	}
-	if i := slices.IndexFunc(refs, func(r reference) bool { return r.name == "" }); i >= 0 {
-		return nil, nil, errNoObject(refs[i])
-	}
-	var objects []*unstructured.Unstructured
-	for _, obj := range a.objectsIn(ctx, files) {
-		objects = append(objects, obj)
-	}
-	walker, roots := why.InDump(objects, why.Options{Duck: d})
-	// The context's namespace has nothing to do with a dump, so only -n counts.
-	isElsewhere := func(ref why.Ref) bool {
-		return *a.connection.Namespace != "" && ref.Namespace != "" && ref.Namespace != *a.connection.Namespace
-	}
-	if roots = slices.DeleteFunc(roots, isElsewhere); len(refs) == 0 {
-		if len(roots) == 0 && ctx.Err() == nil {
-			return nil, nil, a.nothingRead("object to start from")
-		}
-		return walker, roots, nil
-	}
-
-	roots = nil
-	for _, ref := range refs {
-		var namesakes []string
-		before := len(roots)
-		for _, obj := range objects {
-			kind := obj.GroupVersionKind()
-			switch root := (why.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}); {
-			case root.Name != ref.name || isElsewhere(root) || slices.Contains(roots[before:], root):
-			case isCalled(kind, ref.resource):
-				roots = append(roots, root)
-			default:
-				namesakes = append(namesakes, resourceName(obj))
-			}
-		}
-		if len(roots) == before && len(namesakes) > 0 {
-			a.fail(fmt.Errorf("the input holds no %s, but it has %s", ref, few(namesakes, 5)))
-		} else if len(roots) == before && ctx.Err() == nil {
-			a.fail(fmt.Errorf("the input holds no %s", ref))
+	folded := map[string]int{}
+	var texts []string
+	for _, t := range trees {
+		if root := t.Root; foldHealthy && len(trees) > 1 && t.Cause == nil && len(root.Owns)+len(root.Refers)+len(root.Notes)+len(root.Events)+len(t.Unreadable) == 0 {
+			folded[root.Kind]++
+		} else {
+			texts = append(texts, p.Tree(t))
 		}
 	}
-	return walker, roots, nil
-}
-
-// shortNames are the common ones, for when there is no server to ask.
-var shortNames = map[string]string{
-	"cj": "cronjob.batch", "deploy": "deployment.apps", "ds": "daemonset.apps", "hpa": "horizontalpodautoscaler",
-	"ing": "ingress", "ksvc": "service.serving.knative.dev", "no": "node.", "ns": "namespace.", "po": "pod.",
-	"pv": "persistentvolume.", "pvc": "persistentvolumeclaim.", "rs": "replicaset.apps", "sts": "statefulset.apps", "svc": "service.",
-}
-
-// isCalled reports whether a resource argument may mean kind.
-func isCalled(kind schema.GroupVersionKind, resource string) bool {
-	resource = strings.ToLower(resource)
-	if long, ok := shortNames[resource]; ok {
-		resource = long
+	if len(folded) > 0 {
+		texts = slices.Insert(texts, 0, p.Paint(string(duck.Healthy))+": "+tallied(folded))
 	}
-	name, qualifier, isQualified := strings.Cut(resource, ".")
-	plural, singular := meta.UnsafeGuessKindToResource(kind)
-	return (name == singular.Resource || name == plural.Resource) &&
-		(!isQualified || qualifier == kind.Group || qualifier == kind.Version+"."+kind.Group)
+	return writeLines(a.Out, strings.Join(texts, "\n\n"))
+}
+
+func tallied[K ~string](counts map[K]int) string {
+	return printable.Line(few(mapped(slices.Sorted(maps.Keys(counts)), func(key K) string { return fmt.Sprintf("%d %s", counts[key], key) }), 8))
+}
+
+// reportProblems prints one cause for each. namespace goes without saying.
+func (a *app) reportProblems(ctx context.Context, o *whyOptions, namespace string, explain func() (*why.Report, error)) error {
+	a.showProgress("Reading kinds")
+	report, err := explain()
+	if a.showProgress(""); ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
+		return err
+	}
+	// Few may list every kind, so a refusal stands in the way of an all-clear only if nothing was read.
+	isGap := func(u why.Unreadable) bool { return len(report.Others) == 0 || cause.Of(u.Err) != cause.Forbidden }
+	summary := "No problem found"
+	switch n := len(report.Problems); {
+	case n > 0:
+		a.raise(exitFinding)
+		summary = fmt.Sprintf("Problems: %d", n)
+	case slices.ContainsFunc(report.Unreadable, isGap):
+		defer a.fail(errors.New("there may be a problem in what was not read"))
+		fallthrough
+	case len(report.Unreadable) > 0:
+		summary += " in what was read"
+	}
+	if !o.output.forPeople() {
+		for _, u := range report.Unreadable {
+			a.notef("note: not read: %s", strings.TrimPrefix(few(u.Resources, 5)+": "+u.Cause, ": "))
+		}
+		return o.output.print(a.Out, listOf(report.Problems))
+	}
+	if len(report.Others) > 0 {
+		summary += ". Objects without one: " + tallied(report.Others)
+	}
+	if text := (why.Printer{Namespace: namespace, Paint: paletteFor(a.Out).paint}).Report(report); text != "" {
+		summary += "\n\n" + text
+	}
+	return writeLines(a.Out, summary)
 }

@@ -48,7 +48,7 @@ type Server struct {
 	tls      *tls.Config
 
 	client            *watchproxy.Client
-	walks             chan struct{} // a place for each that is under way
+	walks             *walks
 	factory           *informerfactory.Factory
 	feeds             *feed.Pool
 	pinned            []feed.Lease
@@ -91,7 +91,7 @@ func newServer(config *rest.Config, options Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{
-		options: options, log: options.Logger, metrics: newProcessMetrics(options.Scope.Shard), client: client, walks: make(chan struct{}, parallelWalks),
+		options: options, log: options.Logger, metrics: newProcessMetrics(options.Scope.Shard), client: client, walks: &walks{turns: make(chan struct{}, parallelWalks)},
 		factory: informerfactory.New(client, informerfactory.Options{Logger: options.Logger, ShareEqualParts: true}),
 		clients: newClientLimit(options.MaxClients, options.MaxClientsPerUser), scrapers: newClientLimit(maxScrapes, maxScrapesPerUser),
 	}

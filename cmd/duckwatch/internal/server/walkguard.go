@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
 
 	"go.uber.org/zap"
@@ -42,22 +41,23 @@ func newWalkGuard(scope feed.Scope, grants *access.Grants, survey *kinds.Survey)
 	return g
 }
 
-// prepare makes side by side the reviews that mayList would make one by one.
-func (g *walkGuard) prepare(ctx context.Context, namespace string) error {
-	var places []access.Place
-	for _, kind := range g.kinds {
-		if kind.Namespaced || namespace == metav1.NamespaceAll {
-			places = append(places, access.Place{Resource: kind.Resource, Namespace: namespace})
-		}
+// mayRead is the same for every caller.
+func (g *walkGuard) mayRead(_ context.Context, resource schema.GroupResource, namespace string) error {
+	switch kind, isListable := g.kinds[resource]; {
+	case resource == corev1.Resource("secrets"):
+		return errNoSecrets
+	case !isListable || !g.scope.Covers(kind, namespace):
+		return errOutOfScope
 	}
-	return g.grants.Decide(ctx, places)
+	return nil
 }
 
-func (g *walkGuard) mayList(ctx context.Context, resource schema.GroupResource, namespace string) error {
+// maySee is asked about kinds that are not served too, so that a caller cannot tell them from hidden ones.
+func (g *walkGuard) maySee(ctx context.Context, resource schema.GroupResource, namespace string) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	kind, isListable := g.kinds[resource]
-	if !kind.Namespaced {
+	kind, isServed := g.kinds[resource]
+	if isServed && !kind.Namespaced {
 		namespace = metav1.NamespaceAll
 	}
 	place := access.Place{Resource: resource.WithVersion(kind.Resource.Version), Namespace: namespace}
@@ -69,10 +69,6 @@ func (g *walkGuard) mayList(ctx context.Context, resource schema.GroupResource, 
 		return g.err
 	case !g.grants.Allows(place):
 		return errHidden
-	case resource == corev1.Resource("secrets"):
-		return errNoSecrets
-	case !isListable || !g.scope.Covers(kind, namespace):
-		return errOutOfScope
 	}
 	return nil
 }
@@ -80,29 +76,13 @@ func (g *walkGuard) mayList(ctx context.Context, resource schema.GroupResource, 
 // redact takes out the text of the service's own errors, and the names of kinds that the caller may not know of.
 func (s *Server) redact(tree *why.Tree) {
 	for i := range tree.Unreadable {
-		switch u := &tree.Unreadable[i]; u.Cause {
-		case errHidden.Error():
+		switch u := &tree.Unreadable[i]; {
+		case errors.Is(u.Err, errHidden):
 			u.Resources = nil
-		case errOutOfScope.Error():
+		case errors.Is(u.Err, errOutOfScope), errors.Is(u.Err, errNoSecrets):
 		default:
-			s.log.Info("Part of a tree cannot be read", zap.Strings("resources", u.Resources), zap.String("cause", u.Cause))
+			s.log.Info("Part of a tree cannot be read", zap.Strings("resources", u.Resources), zap.Error(u.Err))
 			u.Cause = "the service cannot read them; see its log"
 		}
-	}
-	redactNotes(tree.Root)
-	if tree.Cause != nil {
-		redactNotes(tree.Cause)
-	}
-}
-
-func redactNotes(node *why.Node) {
-	const unread = " cannot be read"
-	for i, note := range node.Notes {
-		if owner, _, ok := strings.Cut(note, unread); ok {
-			node.Notes[i] = owner + unread
-		}
-	}
-	for _, owned := range node.Owns {
-		redactNotes(owned)
 	}
 }

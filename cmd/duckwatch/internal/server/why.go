@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -20,11 +21,46 @@ import (
 	"github.com/duckwatch/duckwatch/why"
 )
 
-// A walk lists a whole namespace from the API server, so only a few run at once.
+// A walk may list a whole namespace from the API server, so only a few run at once.
 const (
 	parallelWalks = 4
 	walkTimeout   = 25 * time.Second
 )
+
+// walks has requests take turns, and lets those that have waited together share what is read.
+type walks struct {
+	turns chan struct{}
+
+	mu      sync.Mutex
+	present int // requests that wait or walk
+	walker  *why.Walker
+	begun   time.Time
+}
+
+// enter waits for a turn, and returns a Walker that has read nothing before the call. leave must be called in any case.
+func (w *walks) enter(ctx context.Context, newWalker func() *why.Walker) (_ *why.Walker, leave func(), _ error) {
+	arrived := time.Now()
+	w.count(+1)
+	select {
+	case w.turns <- struct{}{}:
+	case <-ctx.Done():
+		return nil, func() { w.count(-1) }, ctx.Err()
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.walker == nil || !w.begun.After(arrived) {
+		w.walker, w.begun = newWalker(), time.Now()
+	}
+	return w.walker, func() { <-w.turns; w.count(-1) }, nil
+}
+
+func (w *walks) count(change int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.present += change; w.present == 0 {
+		w.walker = nil // with all that it has read
+	}
+}
 
 func (s *Server) serveWhy(w http.ResponseWriter, r *http.Request, caller *access.Caller) error {
 	q, err := parseQuery(r.URL.RawQuery, "namespace")
@@ -37,12 +73,8 @@ func (s *Server) serveWhy(w http.ResponseWriter, r *http.Request, caller *access
 	case len(content.IsPathSegmentName(name)) > 0:
 		return badRequest("%q is not the name of an object", name)
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), walkTimeout)
-	defer cancel()
-	tree, err := s.walk(ctx, caller.Grants("list"), r.PathValue("resource"), strings.Join(q.namespaces, ""), name)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return failure(http.StatusGatewayTimeout, metav1.StatusReasonTimeout, "the tree could not be read in %s", walkTimeout)
-	} else if err != nil {
+	tree, err := s.walk(r.Context(), caller.Grants("list"), r.PathValue("resource"), strings.Join(q.namespaces, ""), name)
+	if err != nil {
 		return err
 	}
 	s.outlet.send(w, r, head{code: http.StatusOK}, line(tree))
@@ -50,30 +82,31 @@ func (s *Server) serveWhy(w http.ResponseWriter, r *http.Request, caller *access
 }
 
 func (s *Server) walk(ctx context.Context, grants *access.Grants, resource, namespace, name string) (*why.Tree, error) {
-	survey, err := s.feeds.Survey(ctx)
+	admission, cancel := context.WithTimeout(ctx, walkTimeout)
+	defer cancel()
+	survey, err := s.feeds.Survey(admission)
 	if err != nil {
 		return nil, s.unreadable(err)
 	}
 	g := newWalkGuard(s.options.Scope, grants, survey)
-	root, err := s.admitRoot(ctx, g, survey, resource, namespace)
+	root, err := s.admitRoot(admission, g, survey, resource, namespace)
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case s.walks <- struct{}{}:
-		defer func() { <-s.walks }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	if !root.Namespaced {
-		namespace = metav1.NamespaceAll
-	}
-	if err := g.prepare(ctx, namespace); err != nil {
+	walker, leave, err := s.walks.enter(ctx, func() *why.Walker {
+		return why.OnCluster(s.client, survey, why.Options{Duck: s.options.Health, MayList: g.mayRead})
+	})
+	defer leave()
+	if err != nil {
 		return nil, err
 	}
-	ref := why.Ref{Group: root.Resource.Group, Kind: root.Kind, Namespace: namespace, Name: name}
-	tree, err := why.OnCluster(s.client, survey, why.Options{Duck: s.options.Health, MayList: g.mayList}).Walk(ctx, ref)
+	// The time in the queue does not count: the number of clients bounds that.
+	ctx, cancel = context.WithTimeout(ctx, walkTimeout)
+	defer cancel()
+	tree, err := walker.For(g.maySee).Walk(ctx, why.Ref{Group: root.Resource.Group, Kind: root.Kind, Namespace: namespace, Name: name})
 	switch {
+	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return nil, failure(http.StatusGatewayTimeout, metav1.StatusReasonTimeout, "the tree could not be read in %s", walkTimeout)
 	case g.err != nil:
 		return nil, g.err
 	case apierrors.IsNotFound(err):
@@ -99,7 +132,10 @@ func (s *Server) admitRoot(ctx context.Context, g *walkGuard, survey *kinds.Surv
 		return none, failure(http.StatusNotFound, metav1.StatusReasonNotFound, "there is no kind named %s", resource)
 	}
 	kind := found[0]
-	switch err := g.mayList(ctx, kind.Resource.GroupResource(), namespace); {
+	if err = g.maySee(ctx, kind.Resource.GroupResource(), namespace); err == nil {
+		err = g.mayRead(ctx, kind.Resource.GroupResource(), namespace)
+	}
+	switch {
 	case errors.Is(err, errHidden):
 		return none, hidden
 	case g.err != nil:

@@ -1,0 +1,145 @@
+package why
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/kinds"
+)
+
+// An object is all that is kept of one that was read. Walks share it, and do not change it.
+type object struct {
+	Ref
+	duck.Diagnosis
+	uid              types.UID
+	labels           labels.Set
+	owners           []metav1.OwnerReference
+	finalizers       []string
+	created, deleted time.Time
+	// revision is the number that its owner's controller has given it, or 0.
+	revision int64
+
+	links []link
+	// isSilent is true of an object with no status of its own to go by.
+	isSilent bool
+	// isRoute is true of one that is there to pass requests on.
+	isRoute bool
+	// complaints are the reasons and messages of its conditions that are not true.
+	complaints []string
+
+	// These are for some built-in kinds.
+	pod      *pod
+	service  *service
+	workload *workload
+	warning  *warning
+	// picks selects the pods of a Service or a disruption budget.
+	picks labels.Selector
+	// claim is the one that a volume is bound to.
+	claim Ref
+	// isDown is true of a Node that can run no pod.
+	isDown bool
+	// awaitsPod is true of a StorageClass that binds a claim only for a pod, and of
+	// a claim for whose pod no Node has been chosen.
+	awaitsPod bool
+}
+
+func isCustom(group string) bool {
+	return !scheme.Scheme.IsGroupRegistered(group) && group != kinds.CRDs.Group
+}
+
+// isReadWhole reports whether a walk needs more of a kind than its health.
+func isReadWhole(kind schema.GroupKind) bool { return isCustom(kind.Group) || builtins[kind] != nil }
+
+// digest takes a Warning, an object as d reads it, or a whole one.
+func digest(d *duck.Definition, read duck.Object) *object {
+	if w, ok := read.(*warning); ok {
+		return &object{Ref: refOf(w), warning: w}
+	}
+	whole, isWhole := read.(*unstructured.Unstructured)
+	if isWhole {
+		read = duck.Convert(d, whole)
+	}
+	j := d.Judge(read)
+	o := &object{
+		Ref: refOf(read), Diagnosis: duck.Diagnosis{Health: j.Health, Reason: j.Reason, Message: j.Message, Since: j.Since, Rule: j.Rule},
+		uid: read.GetUID(), labels: read.GetLabels(), owners: read.GetOwnerReferences(), finalizers: read.GetFinalizers(),
+		created: read.GetCreationTimestamp().Time, revision: max(revisionIn(read.GetAnnotations()), revisionIn(read.GetLabels())),
+	}
+	if deleted := read.GetDeletionTimestamp(); deleted != nil {
+		o.deleted = deleted.Time
+	}
+	if !isWhole || !isReadWhole(o.groupKind()) {
+		return o
+	}
+	content := members(whole.Object)
+	for _, condition := range content.at("status").list("conditions") {
+		if o.Health != duck.Healthy && condition.text("status") != string(metav1.ConditionTrue) {
+			o.complaints = append(o.complaints, condition.text("reason")+" "+condition.text("message"))
+		}
+	}
+	if read := builtins[o.groupKind()]; read != nil {
+		read(o, content)
+	} else {
+		o.readShapes(content)
+	}
+	return o
+}
+
+func revisionIn(marks map[string]string) (revision int64) {
+	for key, value := range marks {
+		if key = strings.ToLower(key); strings.HasSuffix(key, "revision") || strings.HasSuffix(key, "generation") {
+			n, _ := strconv.ParseInt(value, 10, 32) // a hash is no number
+			revision = max(revision, n)
+		}
+	}
+	return revision
+}
+
+// members are those of a JSON object. Each accessor takes a value of another type as absent.
+type members map[string]any
+
+func (m members) at(path ...string) members {
+	for _, name := range path {
+		m, _ = m[name].(map[string]any)
+	}
+	return m
+}
+
+func (m members) text(name string) string {
+	text, _ := m[name].(string)
+	return text
+}
+
+// scalar gives a string or an integer, as a port may be either.
+func (m members) scalar(name string) string {
+	if n, ok := m[name].(int64); ok {
+		return strconv.FormatInt(n, 10)
+	}
+	return m.text(name)
+}
+
+func (m members) list(name string) []members {
+	items, _ := m[name].([]any)
+	list := make([]members, len(items))
+	for i, item := range items {
+		list[i], _ = item.(map[string]any)
+	}
+	return list
+}
+
+func (m members) labels() labels.Set {
+	set := labels.Set{}
+	for name := range m {
+		set[name] = m.text(name)
+	}
+	return set
+}

@@ -1,0 +1,228 @@
+package why
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/duckwatch/duckwatch/kinds"
+)
+
+// A catalog has the kinds that a source can read.
+type catalog struct {
+	all []kinds.Kind
+	// byName is keyed by the Kind in lower case.
+	byName map[string][]kinds.Kind
+	// gaps are why there may be more.
+	gaps []error
+	// absent says why a kind is not there. It is kinds.ErrNotServed if no such object can exist.
+	absent func(schema.GroupKind) error
+}
+
+func newCatalog(all []kinds.Kind, gaps []error, absent func(schema.GroupKind) error) *catalog {
+	slices.SortFunc(all, kinds.Compare)
+	c := &catalog{all: all, byName: map[string][]kinds.Kind{}, gaps: gaps, absent: absent}
+	for _, kind := range all {
+		name := strings.ToLower(kind.Kind)
+		c.byName[name] = append(c.byName[name], kind)
+	}
+	return c
+}
+
+func (c *catalog) find(kind schema.GroupKind) (kinds.Kind, error) {
+	for _, k := range c.byName[strings.ToLower(kind.Kind)] {
+		if k.Resource.Group == kind.Group {
+			return k, nil
+		}
+	}
+	return kinds.Kind{}, c.absent(kind)
+}
+
+// How close a group is to the one of the object that refers to it.
+const (
+	unrelated = iota
+	standard  // Gateway API, whose kinds others have namesakes of
+	related   // of the same project, as its domain shows
+	builtIn
+	own
+)
+
+func closeness(group, to string) int {
+	domain := func(group string) string {
+		labels := strings.Split(group, ".")
+		return strings.Join(labels[max(len(labels)-2, 0):], ".")
+	}
+	switch {
+	case group == to:
+		return own
+	case !isCustom(group):
+		return builtIn
+	case domain(group) == domain(to):
+		return related
+	case group == gatewayGroup:
+		return standard
+	}
+	return unrelated
+}
+
+// closest returns the kinds of a name whose groups are closest to one.
+func (c *catalog) closest(name, group string) (found []kinds.Kind) {
+	best := unrelated
+	for _, kind := range c.byName[strings.ToLower(name)] {
+		switch score := closeness(kind.Resource.Group, group); {
+		case score > best:
+			best, found = score, []kinds.Kind{kind}
+		case score == best:
+			found = append(found, kind)
+		}
+	}
+	return found
+}
+
+// errNoReference is for what only looks like one.
+var errNoReference = errors.New("it names no kind")
+
+// candidates returns the kinds that a link's target may be of.
+func (c *catalog) candidates(l *link, from Ref) ([]kinds.Kind, error) {
+	if l.kind == "" {
+		return c.guess(l, from)
+	}
+	stated := schema.GroupKind{Group: l.group, Kind: l.kind}
+	kind, err := c.find(stated)
+	switch {
+	case err == nil && l.hasGroup:
+		return []kinds.Kind{kind}, nil
+	case l.group != "" && !isCustom(l.group) && errors.Is(err, kinds.ErrNotServed):
+		return nil, errNoReference // such as the User of a binding
+	case l.group != "":
+		return nil, err
+	}
+	// The group that could not be looked at may be the one that is meant.
+	found := c.closest(l.kind, from.Group)
+	switch {
+	case len(found) > 0 && (len(c.gaps) == 0 || closeness(found[0].Resource.Group, from.Group) >= builtIn):
+		return found, nil
+	case len(c.gaps) > 0:
+		return nil, c.gaps[0]
+	case l.hasGroup || l.isOnRoute || saysRef(l.member()):
+		return nil, err
+	}
+	return nil, errNoReference
+}
+
+var (
+	refWords = wordSet("ref refs reference references")
+	// fillers follow the kind in the name of a member.
+	fillers = wordSet("ref refs reference references name names key selector id ids to")
+	aliases = map[string]schema.GroupKind{"pvc": claims, "claim": claims, "secret": secrets, "configmap": configMaps}
+)
+
+func saysRef(member []string) bool { return slices.ContainsFunc(member, refWords.Has) }
+
+// member returns the words of the last name in the link's path.
+func (l *link) member() []string { return wordsOf(l.field[strings.LastIndexByte(l.field, '.')+1:]) }
+
+// guess goes by the longest end of the member's name that is a kind, as in tlsSecretRef.
+func (c *catalog) guess(l *link, from Ref) ([]kinds.Kind, error) {
+	member := l.member()
+	stem := member
+	for len(stem) > 0 && fillers.Has(stem[len(stem)-1]) {
+		stem = stem[:len(stem)-1]
+	}
+	for i := range stem {
+		plural := strings.Join(stem[i:], "")
+		for _, name := range []string{plural, strings.TrimSuffix(plural, "s"), strings.TrimSuffix(plural, "es")} {
+			if alias, ok := aliases[name]; ok && (name != "claim" || l.isString) {
+				kind, err := c.find(alias)
+				l.kind = alias.Kind
+				return []kinds.Kind{kind}, err
+			}
+			found := c.closest(name, from.Group)
+			if len(found) == 0 || name == "namespace" || name == "event" {
+				continue
+			}
+			near := closeness(found[0].Resource.Group, from.Group)
+			if near == unrelated && !saysRef(member) && !strings.HasSuffix(name, "class") {
+				continue
+			}
+			// A kind often has a cluster-wide twin, which the same member may name.
+			return slices.Concat(found, slices.DeleteFunc(c.closest("cluster"+name, from.Group), func(k kinds.Kind) bool {
+				return k.Resource.Group != found[0].Resource.Group
+			})), nil
+		}
+	}
+	return nil, errNoReference
+}
+
+// The words in a path that say what a reference is for.
+var (
+	outputWords = wordSet("write writes output outputs out export exports publish result results generate generated create created emit produce save into")
+	// placeWords are of an output if the target holds data. Otherwise they are of what the object acts on.
+	placeWords = wordSet("target targets destination destinations dest to sink connection private")
+	inputWords = wordSet("existing from source credential credentials auth password token pull ca client access")
+	// asideWords are of what the object does not rely on: things to match, to leave out or to hand on, and those that use it.
+	asideWords   = wordSet("ignore ignored exclude excluded exclusions except exceptions skip patch patches match matches filter values subjects fallback owner owners consumers dependents used")
+	historyWords = wordSet("history previous last old past pruned orphaned")
+	// sureKinds are the built-in kinds whose names mean little else.
+	sureKinds = []schema.GroupKind{secrets, configMaps, services, accounts, claims, deployments, statefulSets, daemonSets}
+)
+
+// weigh decides what a link that was found by shape can explain, once its kind is known.
+func (l *link) weigh(from *object, kind schema.GroupKind, isStated bool) {
+	path, member := wordsOf(l.field), l.member()
+	has := slices.ContainsFunc[[]string]
+	holdsData := kind == secrets || kind == configMaps || kind == claims
+	isInput := has(member, inputWords.Has)
+	saysOutput := func(word string) bool { return outputWords.Has(word) || holdsData && placeWords.Has(word) }
+	l.isOutput = l.isOutput || !isCustom(kind.Group) && (has(member, saysOutput) || has(path, saysOutput) && !isInput) ||
+		kind == secrets && l.field == "spec.secretName"
+	l.isOnRoute = l.isOnRoute || kind == services && !l.isOptional && path[0] != "status" && !has(path, asideWords.Has)
+
+	l.ifMissing, l.ifTroubled = ifNamed, unlessExplained
+	switch near := closeness(kind.Group, from.Group); {
+	case has(path, asideWords.Has), path[0] == "status" && has(path, historyWords.Has),
+		isStated && kind != claims && slices.Equal(member, []string{"claim", "ref"}), from.isOwnedBy(kind, l.name):
+		l.ifTroubled = ifNamed
+	case l.isOptional:
+		l.ifMissing, l.ifTroubled = never, ifNamed
+	case l.isOutput:
+		l.ifMissing = never
+	case path[0] == "status":
+		// What it lists is its own to make, unless that is just what it complains of.
+		if slices.Contains(wordsOf(from.Reason), "missing") {
+			l.ifMissing = always
+		}
+	case isStated && isCustom(kind.Group):
+		l.ifMissing = unlessAtFault
+	case isStated, strings.HasSuffix(kind.Kind, "Class"):
+		l.ifMissing = unlessExplained
+	case l.isDefinition && !saysRef(member), slices.Contains(member, "pull"):
+	case saysRef(member):
+		if near != unrelated {
+			l.ifMissing = unlessExplained
+		}
+	case slices.Contains(sureKinds, kind) && (!l.isString || isInput || kind != secrets && kind != services):
+		l.ifMissing = unlessExplained
+	}
+}
+
+// makes reports whether o is to create an object of a built-in kind, as far as its shape tells.
+func (o *object) makes(target Ref) bool {
+	if !isCustom(o.Group) || o.Namespace != target.Namespace {
+		return false
+	}
+	isOfThatKind := strings.Contains(o.Kind, target.Kind)
+	for _, l := range o.links {
+		if l.name != target.Name || cmp.Or(l.namespace, o.Namespace) != target.Namespace {
+			continue
+		}
+		l.weigh(o, target.groupKind(), l.kind != "")
+		if l.isOutput && (l.kind == target.Kind || isOfThatKind || strings.Contains(strings.ToLower(l.field), strings.ToLower(target.Kind))) {
+			return true
+		}
+	}
+	return isOfThatKind && o.Name == target.Name && !slices.ContainsFunc(o.links, func(l link) bool { return l.field == "spec.target" })
+}

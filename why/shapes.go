@@ -1,0 +1,200 @@
+package why
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// A link is a reference, as an object has written it.
+type link struct {
+	// field is its path.
+	field string
+	// kind is empty if only the name of the member says what it is.
+	kind, group     string
+	hasGroup        bool
+	namespace, name string
+	port            string
+	// ifMissing and ifTroubled are what it takes for the target to explain the
+	// object. They are unweighed in a link that was found by shape, until its kind is known.
+	ifMissing, ifTroubled evidence
+
+	// isOnRoute says that requests need the target.
+	isOnRoute bool
+	// isShown draws a target in trouble even if it explains nothing.
+	isShown bool
+	// isRemote says that the target is in another cluster.
+	isRemote bool
+
+	// These tell how a link that was found by shape is written.
+	isString, isOptional bool
+	// isDefinition says that other members describe the target, as if to make it.
+	isDefinition bool
+	// isOutput says that the object is to make the target.
+	isOutput bool
+}
+
+const gatewayGroup = "gateway.networking.k8s.io"
+
+var objectName = regexp.MustCompile(`^[[:alnum:]][[:alnum:]._:-]*$`)
+
+// isSound is false for a wildcard, a template or a sentence in the place of a name.
+func (l link) isSound() bool {
+	return len(l.name) <= validation.DNS1123SubdomainMaxLength && objectName.MatchString(l.name) &&
+		(l.namespace == "" || len(validation.IsDNS1123Label(l.namespace)) == 0)
+}
+
+// explicitLink reads a kind and a name.
+func explicitLink(field string, m members) (link, bool) {
+	l := link{field: field, kind: m.text("kind"), namespace: m.text("namespace"), name: m.text("name")}
+	for _, member := range []string{"apiVersion", "group", "apiGroup"} {
+		if text, ok := m[member].(string); ok && l.group == "" {
+			var hasVersion bool
+			if l.group, _, hasVersion = strings.Cut(text, "/"); member == "apiVersion" && !hasVersion && !strings.Contains(text, ".") {
+				l.group = ""
+			}
+			l.hasGroup = true
+		}
+	}
+	return l, l.kind != "" && l.name != ""
+}
+
+// inventoryLink reads an id of the form namespace_name_group_kind, in which a name has __ for a colon.
+func inventoryLink(field, id string) (link, bool) {
+	p := strings.Split(id, "_")
+	if len(p) < 4 || p[len(p)-1] == strings.ToLower(p[len(p)-1]) {
+		return link{}, false
+	}
+	last := len(p) - 1
+	name := strings.ReplaceAll(strings.Join(p[1:last-1], "_"), "__", ":")
+	return link{field: field, namespace: p[0], name: name, group: p[last-1], hasGroup: true, kind: p[last]}, true
+}
+
+// A search finds the references of one custom object.
+type search struct {
+	*object
+	inStatus bool
+}
+
+// readShapes finds the references of a kind that nothing is known of.
+func (o *object) readShapes(content members) {
+	s := search{object: o}
+	for _, name := range slices.Sorted(maps.Keys(content)) {
+		if name != "metadata" && name != "status" {
+			s.value(name, name, content[name])
+		}
+	}
+	inSpec := len(o.links)
+	s.inStatus = true
+	s.value("status", "status", content["status"])
+	if deploysElsewhere(content.at("spec")) {
+		for i := range o.links {
+			o.links[i].isRemote = o.links[i].isRemote || i >= inSpec || strings.HasPrefix(o.links[i].field, "spec.healthChecks")
+		}
+	}
+	o.isSilent = len(content.at("status")) == 0
+	o.isRoute = o.isRoute || strings.HasSuffix(o.Kind, "Route") || strings.HasSuffix(o.Kind, "Ingress")
+}
+
+// deploysElsewhere reports whether what an object has applied is in another cluster, where names mean other things.
+func deploysElsewhere(spec members) bool {
+	server, name := spec.at("destination").text("server"), spec.at("destination").text("name")
+	return spec["kubeConfig"] != nil || spec["kubeconfig"] != nil ||
+		(server != "" && !strings.Contains(server, "//kubernetes.default")) ||
+		(name != "" && name != "in-cluster" && spec.at("destination").text("kind") == "")
+}
+
+// maxField keeps an object that is nested very deep from costing the square of its size.
+const maxField = 512
+
+// value searches what a member holds, or an item of its list does.
+func (s search) value(field, member string, value any) {
+	if len(field) > maxField {
+		return
+	}
+	switch v := value.(type) {
+	case string:
+		if !s.inStatus && holdsName(member) {
+			l := link{field: field, name: v, isString: true}
+			if namespace, name, ok := strings.Cut(v, "/"); ok {
+				l.namespace, l.name = namespace, name
+			}
+			s.add(member, l)
+		}
+	case []any:
+		for i, item := range v {
+			s.value(field+"["+strconv.Itoa(i)+"]", member, item)
+		}
+	case map[string]any:
+		if v["enabled"] == false || v["disabled"] == true || member == "metadata" || member == "conditions" {
+			return
+		}
+		s.members(field, member, v)
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			if _, isString := v[name].(string); !isString || v["optional"] != true {
+				s.value(field+"."+name, name, v[name])
+			}
+		}
+	}
+}
+
+var nameEndings = []string{"Name", "Names", "Ref", "Refs", "Secret", "secret", "Secrets", "ConfigMap", "configMap", "Class", "Account", "Claim", "dependsOn"}
+
+// holdsName reports whether a string under a member may name an object.
+func holdsName(member string) bool {
+	return slices.ContainsFunc(nameEndings, func(ending string) bool { return strings.HasSuffix(member, ending) })
+}
+
+var describing = []string{"create", "creationPolicy", "template", "labels", "annotations", "spec", "type", "size", "replicas", "image", "value", "data"}
+
+func (s search) members(field, member string, m members) {
+	l, isExplicit := explicitLink(field, m)
+	if id := m.text("id"); !isExplicit && id != "" {
+		if listed, ok := inventoryLink(field, id); ok {
+			l, isExplicit = listed, true
+		}
+	}
+	if l.name == "" || s.inStatus && !isExplicit {
+		return
+	}
+	l.port = cmp.Or(m.scalar("port"), m.at("port").scalar("number"), m.at("port").text("name"))
+	l.isOptional = m["optional"] == true || m["required"] == false || m.scalar("weight") == "0"
+	l.isDefinition = slices.ContainsFunc(describing, func(name string) bool { return m[name] != nil && m[name] != false })
+	l.isOutput = m["create"] == true
+	l.isRemote = m.text("cluster") != "" || m.text("clusterName") != "" && s.inStatus
+	s.add(member, l)
+}
+
+func (s search) add(member string, l link) {
+	assume := func(kind schema.GroupKind) {
+		if l.kind == "" || l.kind == kind.Kind && !l.hasGroup {
+			l.kind = kind.Kind
+			if !l.hasGroup && kind.Group != gatewayGroup { // another group may have Gateways too
+				l.group, l.hasGroup = kind.Group, true
+			}
+		}
+	}
+	switch member {
+	case "dependsOn":
+		assume(s.groupKind())
+	case "backendRefs":
+		assume(services)
+		l.isOnRoute, s.isRoute = true, true
+	case "parentRefs":
+		assume(schema.GroupKind{Group: gatewayGroup, Kind: "Gateway"})
+		l.isOnRoute, s.isRoute = true, true
+	case "backendRef":
+		assume(services)
+	case "certificateRefs":
+		assume(secrets)
+	}
+	if l.isOnRoute = l.isOnRoute && !l.isOptional && !s.inStatus; l.isSound() {
+		s.links = append(s.links, l)
+	}
+}
