@@ -55,6 +55,7 @@ func TestARuleCanGiveDegradedAndAMessage(t *testing.T) {
 		{`"'it lags by ' + string(status.lag)"`, `{lag: 9}`, "degraded: it lags by 9"},
 		{`"'it lags by ' + string(status.lag)"`, `{lag: 0}`, "healthy: "},
 		{`"its replica lags, or is gone."`, `{lag: 1}`, "progressing: its replica lags, or is gone."},
+		{`副本落后`, `{lag: 1}`, "progressing: 副本落后"},
 		{`status.why`, `{lag: 9}`, "degraded: degraded is true: status.lag > 5"},
 		{`status.lag`, `{lag: 9}`, "degraded: degraded is true: status.lag > 5; message cannot be evaluated: its result is of type int, and not string"},
 	} {

@@ -166,7 +166,7 @@ func (r *rule) read(entry any) error {
 }
 
 // plainWords matches a sentence that cannot have been meant as an expression.
-var plainWords = regexp.MustCompile(`^[\pL\d'-]+([,;:.]?\s+[\pL\d'-]+)+[.!]?$`)
+var plainWords = regexp.MustCompile(`^[^\x00-\x7F]|^[\w'\x{80}-\x{10FFFF}-]+([,;:.]?\s+[\w'\x{80}-\x{10FFFF}-]+)+[.!]?$`)
 
 // isAPIVersion keeps out a rule that could never apply, and would leave its kind to the conventions in silence.
 func isAPIVersion(v schema.GroupVersion) bool {

@@ -118,6 +118,7 @@ func (r *report) word(name, text string) clue {
 
 // errorField finds the text of an error, or a list of what has failed.
 func errorField(r *report) clue {
+	isWellPart := r.parent != nil && r.hasGoodWord()
 	for _, f := range r.fields {
 		isText := f.words.endsIn("error", "err") ||
 			(f.words.has("error", "err", "failure") && f.words.endsIn("message", "msg", "reason", "description", "details"))
@@ -127,7 +128,7 @@ func errorField(r *report) clue {
 		}
 		// Beside good news, these are often left from an attempt before.
 		if (f.words.has("last") && (r.isReady() || phase(r).Health == duck.Healthy)) ||
-			(isList && phraseOf(phase(r).Reason).is(doneWords...)) || (r.parent != nil && isText && r.hasGoodWord()) {
+			(isList && phraseOf(phase(r).Reason).is(doneWords...)) || (isText && isWellPart) {
 			continue
 		}
 		switch text := messageOf(f.value); {

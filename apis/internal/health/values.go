@@ -184,7 +184,7 @@ const maxDetail = 4096
 
 // withDetail continues a message with one from the cluster, unless it has that already.
 func withDetail(message, detail string) string {
-	if detail = clip(strings.TrimSpace(detail), maxDetail); strings.Contains(message, strings.TrimSuffix(detail, "…")) {
+	if detail = strings.TrimSpace(clip(detail, maxDetail)); strings.Contains(message, strings.TrimSuffix(detail, "…")) {
 		return message
 	}
 	return message + ": " + detail
