@@ -92,10 +92,9 @@ type UpdateStrategy struct {
 
 // PodSpecableStatus is the status of a [PodSpecable].
 type PodSpecableStatus struct {
-	Replicas        Hint[int32]  `json:"replicas,omitzero"`
-	ReadyReplicas   Hint[int32]  `json:"readyReplicas,omitzero"`
-	UpdatedReplicas Hint[int32]  `json:"updatedReplicas,omitzero"`
-	UpdateRevision  Hint[string] `json:"updateRevision,omitzero"`
+	Replicas        Hint[int32] `json:"replicas,omitzero"`
+	ReadyReplicas   Hint[int32] `json:"readyReplicas,omitzero"`
+	UpdatedReplicas Hint[int32] `json:"updatedReplicas,omitzero"`
 	// A DaemonSet counts its pods under these names.
 	DesiredNumberScheduled Hint[int32] `json:"desiredNumberScheduled,omitzero"`
 	NumberReady            Hint[int32] `json:"numberReady,omitzero"`
@@ -121,10 +120,9 @@ type ScalableSpec struct {
 
 // ScalableStatus is the status of a [Scalable].
 type ScalableStatus struct {
-	Replicas        *int32       `json:"replicas,omitempty"`
-	ReadyReplicas   Hint[int32]  `json:"readyReplicas,omitzero"`
-	UpdatedReplicas Hint[int32]  `json:"updatedReplicas,omitzero"`
-	UpdateRevision  Hint[string] `json:"updateRevision,omitzero"`
+	Replicas        *int32      `json:"replicas,omitempty"`
+	ReadyReplicas   Hint[int32] `json:"readyReplicas,omitzero"`
+	UpdatedReplicas Hint[int32] `json:"updatedReplicas,omitzero"`
 	Health          `json:",inline"`
 }
 
