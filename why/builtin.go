@@ -23,6 +23,7 @@ var (
 	secrets         = schema.GroupKind{Kind: "Secret"}
 	services        = schema.GroupKind{Kind: "Service"}
 	volumes         = schema.GroupKind{Kind: "PersistentVolume"}
+	definitions     = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	apiServices     = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
 	daemonSets      = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
 	deployments     = schema.GroupKind{Group: "apps", Kind: "Deployment"}

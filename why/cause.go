@@ -3,7 +3,6 @@ package why
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/duckwatch/duckwatch/duck"
 )
@@ -49,7 +48,7 @@ func (b *branch) isExplainedByTarget(e *edge) bool {
 		needed = e.link.ifMissing
 	}
 	switch {
-	case e.link == mountedBy, e.link == claimedBy, e.link == contains:
+	case e.link.isHold:
 		return true
 	case needed <= never, b.Health == duck.Healthy && !b.isSilent, e.Health == duck.Healthy && !e.isSilent:
 		return false
@@ -59,13 +58,13 @@ func (b *branch) isExplainedByTarget(e *edge) bool {
 		return b.Health != duck.Healthy && b.pod.isHeldBy(b, e)
 	}
 	said := b.statement()
-	isListed := strings.HasPrefix(e.link.field, "status")
+	isListed := e.link.isListed()
 	switch {
 	case b.Health == duck.Terminating:
 		return said.names(e.Ref) || isListed && e.Health == duck.Terminating
 	case cause.waitsFor != nil:
-		return said.names(e.Ref) || said.supports(needed, e) && (said.isVague || said.has(waitingWords))
-	case cause.Health == duck.Unknown:
+		return said.names(e.Ref) || said.supports(needed, e) && (said.isVague || said.isWaiting)
+	case cause.Health == duck.Unknown, cause.isIdle && cause.groupKind() == claims:
 		return said.alludesTo(e) && said.supports(needed, e) // many kinds never report
 	case isListed && !cause.isTroubled() && len(cause.events) == 0 && (cause.Health != duck.Progressing || cause.isIdle && b.isTroubled()):
 		return said.names(e.Ref)

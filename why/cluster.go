@@ -49,22 +49,7 @@ type cluster struct {
 	asked map[place]int
 }
 
-// A shelf has the objects of one kind that one read gave.
-type shelf struct {
-	// in has them by namespace, and all of them under "".
-	in    map[string][]*object
-	named map[[2]string]*object
-}
-
-func newShelf(objects []*object) *shelf {
-	s := &shelf{in: map[string][]*object{metav1.NamespaceAll: objects}, named: make(map[[2]string]*object, len(objects))}
-	for _, o := range objects {
-		if s.named[[2]string{o.Namespace, o.Name}] = o; o.Namespace != "" {
-			s.in[o.Namespace] = append(s.in[o.Namespace], o)
-		}
-	}
-	return s
-}
+func (*cluster) owners() *index { return nil }
 
 func (*cluster) now() time.Time { return time.Now() }
 
@@ -100,14 +85,6 @@ func (c *cluster) stocked(kind kinds.Kind, namespace string) *shelf {
 		}
 	}
 	return nil
-}
-
-func (c *cluster) list(ctx context.Context, kind kinds.Kind, namespace string) ([]*object, error) {
-	s, err := c.shelf(ctx, kind, namespace)
-	if err != nil {
-		return nil, err
-	}
-	return s.in[namespace], nil
 }
 
 func (c *cluster) shelf(ctx context.Context, kind kinds.Kind, namespace string) (*shelf, error) {
@@ -161,7 +138,7 @@ func (c *cluster) get(ctx context.Context, kind kinds.Kind, namespace, name stri
 	if err != nil {
 		return nil, err
 	}
-	return s.named[[2]string{namespace, name}], nil
+	return s.named[Ref{Namespace: namespace, Name: name}], nil
 }
 
 // open returns the means to read a kind, if that is allowed.

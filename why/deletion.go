@@ -4,13 +4,16 @@ import (
 	"context"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/kinds"
 )
 
 var (
-	mountedBy = &link{field: "is mounted by", ifTroubled: always}
-	claimedBy = &link{field: "is claimed by", ifTroubled: always}
-	contains  = &link{field: "still has", ifTroubled: always}
+	mountedBy = &link{field: "is mounted by", isHold: true}
+	claimedBy = &link{field: "is claimed by", isHold: true}
+	contains  = &link{field: "still has", isHold: true}
 )
 
 // followDeletion leads to what keeps an object from being deleted.
@@ -36,16 +39,24 @@ func (k *walk) followDeletion(ctx context.Context, b *branch) {
 			k.heldBy(ctx, b, claim, claimedBy)
 		}
 	case namespaces:
-		left := map[string]int{}
-		for _, o := range slices.Concat(k.everythingIn(ctx, b.Name), k.listOrReport(ctx, secrets, b.Name)) {
-			if left[o.Kind]++; !o.deleted.IsZero() || len(o.finalizers) > 0 {
-				k.heldBy(ctx, b, o, contains)
-			}
+		k.followContents(ctx, b, slices.Concat(k.everythingIn(ctx, b.Name), k.listOrReport(ctx, secrets, b.Name)))
+	case definitions:
+		if i := slices.IndexFunc(k.all, func(kind kinds.Kind) bool { return kind.String() == b.Name }); i >= 0 {
+			k.followContents(ctx, b, k.listOrReport(ctx, k.all[i].GroupKind(), metav1.NamespaceAll))
 		}
-		if len(left) > 0 {
-			note := "left in it: " + counted(left)
-			b.notes, b.hints = append(b.notes, note), append(b.hints, note)
+	}
+}
+
+// followContents counts what is left, and leads to those that have finalizers or have not gone when told to.
+func (k *walk) followContents(ctx context.Context, b *branch, contents []*object) {
+	left := map[string]int{}
+	for _, o := range contents {
+		if left[o.Kind]++; !o.deleted.IsZero() || len(o.finalizers) > 0 {
+			k.heldBy(ctx, b, o, contains)
 		}
+	}
+	if len(left) > 0 {
+		b.remark("left in it: " + counted(left))
 	}
 }
 

@@ -46,7 +46,7 @@ func (b *branch) chooseShown() {
 		case e.explains, (e.link == nil || e.link.isShown) && e.isNotable():
 			b.shown = append(b.shown, e)
 		case e.link == nil:
-		case e.isMissing && e.link.ifMissing > ifNamed:
+		case e.isMissing && e.link.ifMissing >= unlessExplained:
 			asides = append(asides, fmt.Sprintf("%s names %s, which does not exist", e.link.field, e.Ref))
 		case !e.isMissing && e.Health != duck.Healthy && e.Health != duck.Unknown:
 			asides = append(asides, fmt.Sprintf("%s names %s, which is %s", e.link.field, e.Ref, joined(string(e.Health), e.Reason)))
@@ -193,25 +193,25 @@ func details(top *branch, warnings []Event) (lines []string) {
 	if cause.pod != nil && cause.holds == nil {
 		lines = append(lines, cause.pod.suspect.hints...)
 	}
-	lines = append(lines, cause.hints...)
+	lines = slices.Concat(lines, cause.otherErrors(), cause.hints)
 
-	// The tree has the whole way. Here it is told from the last object that exists and refers to another.
-	var way []string
+	// The tree has the whole way. Here are its last reference, and each object on it that is missing.
+	var last, lacking []string
 	for b := top; b.next != nil; b = b.next.branch {
 		switch e := b.next; {
 		case e.link == nil, e.link == selects:
 		case b.isMissing:
-			way = append(way, fmt.Sprintf("%s does not exist, and is to be made by %s", b.Ref, e.Ref))
+			lacking = slices.Concat([]string{fmt.Sprintf("%s does not exist, and is to be made by %s", b.Ref, e.Ref)}, last, lacking)
+			last = nil
 		default:
-			way = b.tell(e, cause)
+			last = b.tell(e, cause)
 		}
 	}
-	slices.Reverse(way)
-	return append(lines, way...)
+	return slices.Concat(lines, last, lacking)
 }
 
-// tell says how b leads to an edge, in lines that read from the bottom up.
-func (b *branch) tell(e *edge, cause *branch) (lines []string) {
+// tell says how b leads to an edge, and what else of that sort there is.
+func (b *branch) tell(e *edge, cause *branch) []string {
 	var others []string
 	for _, other := range b.shown[1:] {
 		switch {
@@ -222,11 +222,8 @@ func (b *branch) tell(e *edge, cause *branch) (lines []string) {
 			others = append(others, fmt.Sprintf("%s is left too, with the finalizers %s", other.Ref, few(other.finalizers)))
 		}
 	}
-	lines = others[:min(len(others), maxAsides)]
-	slices.Reverse(lines)
-
 	line := fmt.Sprintf("%s names %s in %s", b.Ref, e.Ref, e.link.field)
-	if e.link == mountedBy || e.link == claimedBy || e.link == contains {
+	if e.link.isHold {
 		line = fmt.Sprintf("%s %s %s", b.Ref, e.link.field, e.Ref)
 	} else if b.Rule != ownRule && (e.isMissing || !cause.isTroubled() || e.link.field == inMessage) && cmp.Or(b.Reason, b.Message) != "" && !b.isSilent {
 		// The cause says little, and the symptom may be what a person searches for.
@@ -235,5 +232,5 @@ func (b *branch) tell(e *edge, cause *branch) (lines []string) {
 			line += "; " + joined(b.events[i].Reason, b.events[i].Message)
 		}
 	}
-	return append(lines, line)
+	return append([]string{line}, others[:min(len(others), maxAsides)]...)
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -22,7 +21,7 @@ import (
 // It also returns the objects from which all the others are reached: those with
 // no owner among objects, and one of each cycle.
 func InDump(objects []*unstructured.Unstructured, options Options) (_ *Walker, roots []Ref) {
-	d := &dump{shelves: map[schema.GroupKind]*shelf{}}
+	d := &dump{index: newIndex(), shelves: map[schema.GroupKind]*shelf{}}
 	var all, warnings []*object
 	at := map[Ref]int{}
 	for _, obj := range objects {
@@ -31,7 +30,6 @@ func InDump(objects []*unstructured.Unstructured, options Options) (_ *Walker, r
 			if last := o.warning.last(); last.After(d.clock) {
 				d.clock = last.Time
 			}
-			o.Namespace = metav1.NamespaceNone // a file may leave it out, and the subject has one
 			warnings = append(warnings, o)
 			continue
 		}
@@ -54,12 +52,14 @@ func InDump(objects []*unstructured.Unstructured, options Options) (_ *Walker, r
 		present = append(present, kinds.Kind{Resource: resource, Kind: kind.Kind, Namespaced: len(d.shelves[kind].in) > 1, Watchable: true, HasStatus: true})
 	}
 	d.kinds = newCatalog(present, nil, func(schema.GroupKind) error { return errNotInDump })
-	return &Walker{source: d}, rootsAmong(all)
+	d.index.add(all)
+	return &Walker{source: d}, d.index.rootsAmong(all)
 }
 
 var errNotInDump = excuse{errors.New("the input has none of that kind there")}
 
 type dump struct {
+	index   index
 	kinds   *catalog
 	shelves map[schema.GroupKind]*shelf
 	clock   time.Time
@@ -69,29 +69,29 @@ func (d *dump) catalog(context.Context) (*catalog, error) { return d.kinds, nil 
 
 func (d *dump) now() time.Time { return cmp.Or(d.clock, time.Now()) }
 
-func (d *dump) list(_ context.Context, kind kinds.Kind, namespace string) ([]*object, error) {
-	objects := d.shelves[kind.GroupKind()].in[namespace]
-	if len(objects) == 0 {
+func (d *dump) owners() *index { return &d.index }
+
+func (d *dump) shelf(_ context.Context, kind kinds.Kind, namespace string) (*shelf, error) {
+	s := d.shelves[kind.GroupKind()]
+	if len(s.in[namespace]) == 0 {
 		return nil, errNotInDump
 	}
-	return objects, nil
+	return s, nil
 }
 
 func (d *dump) get(ctx context.Context, kind kinds.Kind, namespace, name string) (*object, error) {
 	s := d.shelves[kind.GroupKind()]
-	if o := cmp.Or(s.named[[2]string{namespace, name}], s.named[[2]string{metav1.NamespaceNone, name}]); o != nil {
+	if o := cmp.Or(s.named[Ref{Namespace: namespace, Name: name}], s.named[Ref{Name: name}]); o != nil {
 		return o, nil
 	}
 	if kind.Namespaced && namespace == "" {
 		return nil, errNoNamespace
 	}
-	_, err := d.list(ctx, kind, namespace)
+	_, err := d.shelf(ctx, kind, namespace)
 	return nil, err
 }
 
-func rootsAmong(objects []*object) (roots []Ref) {
-	x := newIndex()
-	x.add(objects)
+func (x index) rootsAmong(objects []*object) (roots []Ref) {
 	var refs []Ref
 	owned, ownerOf := map[Ref][]*object{}, map[Ref]Ref{}
 	for _, o := range objects {

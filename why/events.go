@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"time"
@@ -58,45 +59,58 @@ func (w *warning) last() metav1.Time {
 	return cmp.Or(w.Series.LastObservedTime, w.LastTimestamp, w.DeprecatedLastTimestamp, w.EventTime, w.CreationTimestamp)
 }
 
-// readWarnings indexes the recent ones of a namespace, once.
+// readWarnings reads those of a namespace, once.
 func (k *walk) readWarnings(ctx context.Context, namespace string) {
-	kind, _ := k.find(events) // if there is none, list says why
-	at := placeOf(kind, namespace, "")
-	if k.listed[at] {
+	if k.warnings[namespace] != nil {
 		return
 	}
-	k.listed[at] = true
-	var unfit []*metav1.Status
-	for _, o := range k.listOrReport(ctx, events, namespace) {
-		w := o.warning
-		if failure := duck.Failure(w); failure != nil {
-			unfit = append(unfit, failure)
-		} else if w.Type == corev1.EventTypeWarning && (w.last().Time.IsZero() || k.now.Sub(w.last().Time) <= recent) {
-			// Not every recorder gives the subject's apiVersion.
-			key := Ref{Kind: w.subject().Kind, Name: w.subject().Name}
-			k.warnings[key] = append(k.warnings[key], w)
+	s, err := k.shelf(ctx, events, namespace)
+	if err != nil {
+		s = &shelf{}
+		k.report("events", err)
+	}
+	k.warnings[namespace] = s
+	if unfit := slices.DeleteFunc(slices.Clone(s.unfit), func(w *warning) bool { return !w.isIn(namespace) }); len(unfit) > 0 {
+		k.report("events", excuse{fmt.Errorf("%d could not be read: %s", len(unfit), duck.Failure(unfit[0]).Message)})
+	}
+}
+
+// isIn is lenient, as a file may leave an Event's namespace out.
+func (w *warning) isIn(namespace string) bool { return w.Namespace == namespace || w.Namespace == "" }
+
+// warningsAbout returns the recent ones. Those of a cluster-scoped object are in
+// the default namespace, or in that of whoever recorded them.
+func (k *walk) warningsAbout(ctx context.Context, o *object) (about []*warning) {
+	k.readWarnings(ctx, cmp.Or(o.Namespace, metav1.NamespaceDefault))
+	places := []string{o.Namespace}
+	if o.Namespace == "" {
+		places = slices.Sorted(maps.Keys(k.warnings))
+	}
+	for _, namespace := range places {
+		for _, w := range k.warnings[namespace].about[Ref{Kind: o.Kind, Name: o.Name}] {
+			subject := w.subject()
+			// The kubelet gives a Node's name as its UID.
+			isOwn := (mayBeSame(subject.UID, o.uid) || subject.UID == types.UID(o.Name)) && (subject.Namespace == o.Namespace || o.Namespace == "")
+			isRecent := w.last().Time.IsZero() || k.now.Sub(w.last().Time) <= recent
+			if isOwn && isRecent && w.isIn(namespace) && (w.Namespace != "" || namespace == places[0]) {
+				about = append(about, w)
+			}
 		}
 	}
-	if len(unfit) > 0 {
-		k.report(kind.String(), excuse{fmt.Errorf("%d could not be read: %s", len(unfit), unfit[0].Message)})
-	}
+	return about
 }
 
 // echo matches a Warning that only repeats the state which the status gives.
 var echo = regexp.MustCompile(`^(Back-off |Error: \w+$)`)
 
 func (k *walk) warningsOf(ctx context.Context, o *object) []Event {
-	k.readWarnings(ctx, cmp.Or(o.Namespace, metav1.NamespaceDefault)) // where those of cluster-scoped objects are
 	var all []Event
-	for _, w := range k.warnings[Ref{Kind: o.Kind, Name: o.Name}] {
-		subject := w.subject()
+	for _, w := range k.warningsAbout(ctx, o) {
 		e := Event{
 			Reason: w.Reason, Message: cmp.Or(w.Message, w.Note),
 			Count: cmp.Or(w.Series.Count, w.Count, w.DeprecatedCount, 1), Last: metav1.NewTime(w.last().UTC()),
 		}
-		// The kubelet gives a Node's name as its UID.
-		isOwn := (mayBeSame(subject.UID, o.uid) || subject.UID == types.UID(o.Name)) && (subject.Namespace == o.Namespace || o.Namespace == "")
-		if isOwn && (o.pod == nil || !o.pod.isPast(e)) {
+		if o.pod == nil || !o.pod.isPast(e) {
 			all = append(all, e)
 		}
 	}

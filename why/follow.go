@@ -36,6 +36,9 @@ func (k *walk) followReferences(ctx context.Context, b *branch) {
 	if b.Health != duck.Terminating && b.Health != duck.Suspended {
 		b.checkRoute()
 	}
+	if b.groupKind() == ingresses && b.Health == duck.Progressing && !slices.ContainsFunc(b.links, func(l link) bool { return l.kind == ingressClasses.Kind }) {
+		b.hints = append(b.hints, "it names no IngressClass")
+	}
 	if b.groupKind() == claims && b.awaitsPod && b.Health == duck.Progressing && len(b.events) == 0 {
 		b.isIdle = slices.ContainsFunc(b.edges, func(e *edge) bool { return e.groupKind() == storageClasses && e.awaitsPod })
 		if b.isIdle {

@@ -62,7 +62,7 @@ func isReadWhole(kind schema.GroupKind) bool { return isCustom(kind.Group) || bu
 // digest takes a Warning, an object as d reads it, or a whole one.
 func digest(d *duck.Definition, read duck.Object) *object {
 	if w, ok := read.(*warning); ok {
-		return &object{Ref: refOf(w), warning: w}
+		return &object{warning: w}
 	}
 	whole, isWhole := read.(*unstructured.Unstructured)
 	if isWhole {
@@ -83,7 +83,7 @@ func digest(d *duck.Definition, read duck.Object) *object {
 	content := members(whole.Object)
 	for _, condition := range content.at("status").list("conditions") {
 		if o.Health != duck.Healthy && condition.text("status") != string(metav1.ConditionTrue) {
-			o.complaints = append(o.complaints, condition.text("reason")+" "+condition.text("message"))
+			o.complaints = append(o.complaints, joined(condition.text("reason"), condition.text("message")))
 		}
 	}
 	if read := builtins[o.groupKind()]; read != nil {

@@ -80,6 +80,9 @@ func (k *walk) everythingIn(ctx context.Context, namespace string) []*object {
 // findOwned reads what b may own. That takes every kind unless it is a workload,
 // and so is done only where it may lead to a cause.
 func (k *walk) findOwned(ctx context.Context, b *branch) []*object {
+	if all := k.source.owners(); all != nil && k.maySee == nil {
+		return all.ownedBy(b.object)
+	}
 	made, isWorkload := parts[b.groupKind()]
 	_, isSwept := k.swept[metav1.NamespaceAll]
 	switch {

@@ -47,6 +47,8 @@ type container struct {
 	exit       *corev1.ContainerStateTerminated
 	hasRun     bool
 	isPrevious bool
+	// isMute says that it waits, and gives no message.
+	isMute bool
 	// hints are the parts of its spec that bear on how it fails.
 	hints []string
 }
@@ -167,11 +169,12 @@ func suspectIn(p *corev1.Pod, diagnosis string) (c container) {
 		return 0
 	}
 	s := slices.MaxFunc(statuses, func(a, b corev1.ContainerStatus) int { return cmp.Compare(suspicion(a), suspicion(b)) })
-	specs := slices.Concat(p.Spec.InitContainers, p.Spec.Containers)
 	if suspicion(s) == 0 {
 		return c
 	}
+	specs := slices.Concat(p.Spec.InitContainers, p.Spec.Containers)
 	c = container{name: s.Name, restarts: s.RestartCount, exit: cmp.Or(s.State.Terminated, s.LastTerminationState.Terminated)}
+	c.isMute = s.State.Waiting != nil && s.State.Waiting.Message == ""
 	c.hasRun, c.isPrevious = c.exit != nil || s.State.Running != nil, c.exit != nil && s.State.Terminated == nil
 	if i := slices.IndexFunc(specs, func(spec corev1.Container) bool { return spec.Name == s.Name }); i >= 0 {
 		c.hints = c.hintsIn(&specs[i], !s.Ready && s.State.Running != nil)
@@ -272,5 +275,5 @@ func (p *pod) isHeldBy(b *branch, e *edge) bool {
 	case kind == accounts:
 		return p.stage == mounting && isUnexplained
 	}
-	return p.stage == configuring && (said.names(e.Ref) || !said.has(absenceWords)) || p.stage == mounting && isUnexplained
+	return p.stage == configuring && (said.names(e.Ref) || p.suspect.isMute) || p.stage == mounting && isUnexplained
 }

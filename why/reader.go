@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -23,17 +22,6 @@ const (
 	maxSweeps  = 10   // namespaces in which every kind is listed
 	parallel   = 16
 )
-
-// A source is where a Walker's objects come from. It is safe for concurrent use.
-type source interface {
-	catalog(ctx context.Context) (*catalog, error)
-	// list gives a kind's objects in a namespace or, if that is empty, in all.
-	list(ctx context.Context, kind kinds.Kind, namespace string) ([]*object, error)
-	// get gives neither an object nor an error for one that is known to be absent.
-	get(ctx context.Context, kind kinds.Kind, namespace, name string) (*object, error)
-	// now is the moment that the objects are of.
-	now() time.Time
-}
 
 // An excuse is an error of our own or the caller's, whose text anyone may be told.
 type excuse struct{ error }
@@ -132,10 +120,21 @@ func (r *reader) lookUp(ctx context.Context, kind kinds.Kind, namespace, name st
 }
 
 // list gives no error for a kind that is known not to be served.
-func (r *reader) list(ctx context.Context, groupKind schema.GroupKind, namespace string) ([]*object, error) {
+func (r *reader) list(ctx context.Context, kind schema.GroupKind, namespace string) ([]*object, error) {
+	s, err := r.shelf(ctx, kind, namespace)
+	if err != nil {
+		return nil, err
+	}
+	if k, _ := r.find(kind); !k.Namespaced {
+		namespace = metav1.NamespaceAll
+	}
+	return s.in[namespace], nil
+}
+
+func (r *reader) shelf(ctx context.Context, groupKind schema.GroupKind, namespace string) (*shelf, error) {
 	kind, err := r.find(groupKind)
 	if errors.Is(err, kinds.ErrNotServed) {
-		return nil, nil
+		return &shelf{}, nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -143,7 +142,7 @@ func (r *reader) list(ctx context.Context, groupKind schema.GroupKind, namespace
 	if err := r.admit(ctx, kind, at); err != nil {
 		return nil, err
 	}
-	return r.source.list(ctx, kind, at.namespace)
+	return r.source.shelf(ctx, kind, at.namespace)
 }
 
 // sweep lists in a namespace, or everywhere, each kind that is wanted. Events and Secrets never are.
@@ -157,7 +156,12 @@ func (r *reader) sweep(ctx context.Context, namespace string, wanted func(kinds.
 		return !k.Watchable || k.GroupKind() == secrets || isEvent(k.GroupKind()) || (namespace != "" && !k.Namespaced) || !wanted(k)
 	})
 	objects, errs := make([][]*object, len(swept)), make([]error, len(swept))
-	each(len(swept), func(i int) { objects[i], errs[i] = r.source.list(ctx, swept[i], namespace) })
+	each(len(swept), func(i int) {
+		var s *shelf
+		if s, errs[i] = r.source.shelf(ctx, swept[i], namespace); errs[i] == nil {
+			objects[i] = s.in[namespace]
+		}
+	})
 
 	// Empty kinds are asked about until one is refused, so that whether there is a refusal says nothing of what exists.
 	wasRefused := false
@@ -215,8 +219,8 @@ func (r *reader) report(resource string, err error) {
 func (r *reader) listOrReport(ctx context.Context, groupKind schema.GroupKind, namespace string) []*object {
 	objects, err := r.list(ctx, groupKind, namespace)
 	if err != nil {
-		resource, _ := meta.UnsafeGuessKindToResource(groupKind.WithVersion("")) // right for the built-in kinds
-		r.report(resource.GroupResource().String(), err)
+		kind, _ := r.find(groupKind)
+		r.report(kind.String(), err)
 	}
 	return objects
 }

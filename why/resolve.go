@@ -1,7 +1,6 @@
 package why
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -141,88 +140,21 @@ func (c *catalog) guess(l *link, from Ref) ([]kinds.Kind, error) {
 				return []kinds.Kind{kind}, err
 			}
 			found := c.closest(name, from.Group)
-			if len(found) == 0 || name == "namespace" || name == "event" {
+			if len(found) == 0 || name == "event" || name == "namespace" && !saysRef(member) {
 				continue
 			}
 			near := closeness(found[0].Resource.Group, from.Group)
 			if near == unrelated && !saysRef(member) && !strings.HasSuffix(name, "class") {
 				continue
 			}
-			// A kind often has a cluster-wide twin, which the same member may name.
-			return slices.Concat(found, slices.DeleteFunc(c.closest("cluster"+name, from.Group), func(k kinds.Kind) bool {
-				return k.Resource.Group != found[0].Resource.Group
-			})), nil
+			// The member may as well name the kind's cluster-wide twin, or its built-in namesake.
+			for _, kind := range slices.Concat(c.byName["cluster"+name], c.byName[name]) {
+				if group := kind.Resource.Group; !slices.Contains(found, kind) && (group == found[0].Resource.Group || !isCustom(group)) {
+					found = append(found, kind)
+				}
+			}
+			return found, nil
 		}
 	}
 	return nil, errNoReference
-}
-
-// The words in a path that say what a reference is for.
-var (
-	outputWords = wordSet("write writes output outputs out export exports publish result results generate generated create created emit produce save into")
-	// placeWords are of an output if the target holds data. Otherwise they are of what the object acts on.
-	placeWords = wordSet("target targets destination destinations dest to sink connection private")
-	inputWords = wordSet("existing from source credential credentials auth password token pull ca client access")
-	// asideWords are of what the object does not rely on: things to match, to leave out or to hand on, and those that use it.
-	asideWords   = wordSet("ignore ignored exclude excluded exclusions except exceptions skip patch patches match matches filter values subjects fallback owner owners consumers dependents used")
-	historyWords = wordSet("history previous last old past pruned orphaned")
-	// sureKinds are the built-in kinds whose names mean little else.
-	sureKinds = []schema.GroupKind{secrets, configMaps, services, accounts, claims, deployments, statefulSets, daemonSets}
-)
-
-// weigh decides what a link that was found by shape can explain, once its kind is known.
-func (l *link) weigh(from *object, kind schema.GroupKind, isStated bool) {
-	path, member := wordsOf(l.field), l.member()
-	has := slices.ContainsFunc[[]string]
-	holdsData := kind == secrets || kind == configMaps || kind == claims
-	isInput := has(member, inputWords.Has)
-	saysOutput := func(word string) bool { return outputWords.Has(word) || holdsData && placeWords.Has(word) }
-	l.isOutput = l.isOutput || !isCustom(kind.Group) && (has(member, saysOutput) || has(path, saysOutput) && !isInput) ||
-		kind == secrets && l.field == "spec.secretName"
-	l.isOnRoute = l.isOnRoute || kind == services && !l.isOptional && path[0] != "status" && !has(path, asideWords.Has)
-
-	l.ifMissing, l.ifTroubled = ifNamed, unlessExplained
-	switch near := closeness(kind.Group, from.Group); {
-	case has(path, asideWords.Has), path[0] == "status" && has(path, historyWords.Has),
-		isStated && kind != claims && slices.Equal(member, []string{"claim", "ref"}), from.isOwnedBy(kind, l.name):
-		l.ifTroubled = ifNamed
-	case l.isOptional:
-		l.ifMissing, l.ifTroubled = never, ifNamed
-	case l.isOutput:
-		l.ifMissing = never
-	case path[0] == "status":
-		// What it lists is its own to make, unless that is just what it complains of.
-		if slices.Contains(wordsOf(from.Reason), "missing") {
-			l.ifMissing = always
-		}
-	case isStated && isCustom(kind.Group):
-		l.ifMissing = unlessAtFault
-	case isStated, strings.HasSuffix(kind.Kind, "Class"):
-		l.ifMissing = unlessExplained
-	case l.isDefinition && !saysRef(member), slices.Contains(member, "pull"):
-	case saysRef(member):
-		if near != unrelated {
-			l.ifMissing = unlessExplained
-		}
-	case slices.Contains(sureKinds, kind) && (!l.isString || isInput || kind != secrets && kind != services):
-		l.ifMissing = unlessExplained
-	}
-}
-
-// makes reports whether o is to create an object of a built-in kind, as far as its shape tells.
-func (o *object) makes(target Ref) bool {
-	if !isCustom(o.Group) || o.Namespace != target.Namespace {
-		return false
-	}
-	isOfThatKind := strings.Contains(o.Kind, target.Kind)
-	for _, l := range o.links {
-		if l.name != target.Name || cmp.Or(l.namespace, o.Namespace) != target.Namespace {
-			continue
-		}
-		l.weigh(o, target.groupKind(), l.kind != "")
-		if l.isOutput && (l.kind == target.Kind || isOfThatKind || strings.Contains(strings.ToLower(l.field), strings.ToLower(target.Kind))) {
-			return true
-		}
-	}
-	return isOfThatKind && o.Name == target.Name && !slices.ContainsFunc(o.links, func(l link) bool { return l.field == "spec.target" })
 }

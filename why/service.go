@@ -166,7 +166,7 @@ func (b *branch) checkRoute() {
 					b.degrade("NoSuchPort", message)
 					return
 				}
-				b.notes, b.hints = append(b.notes, message), append(b.hints, message)
+				b.remark(message)
 			}
 		}
 		if isVital && (e.isMissing || e.service != nil && e.Health == duck.Degraded) {

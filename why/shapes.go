@@ -29,6 +29,8 @@ type link struct {
 	isOnRoute bool
 	// isShown draws a target in trouble even if it explains nothing.
 	isShown bool
+	// isHold leads to what must go before the object can be deleted. Its field is a phrase.
+	isHold bool
 	// isRemote says that the target is in another cluster.
 	isRemote bool
 
@@ -36,7 +38,7 @@ type link struct {
 	isString, isOptional bool
 	// isDefinition says that other members describe the target, as if to make it.
 	isDefinition bool
-	// isOutput says that the object is to make the target.
+	// isOutput says that they give all that it takes to make it.
 	isOutput bool
 }
 
@@ -120,7 +122,7 @@ func (s search) value(field, member string, value any) {
 	}
 	switch v := value.(type) {
 	case string:
-		if !s.inStatus && holdsName(member) {
+		if !s.inStatus && (holdsName(member) || field == "spec."+member) {
 			l := link{field: field, name: v, isString: true}
 			if namespace, name, ok := strings.Cut(v, "/"); ok {
 				l.namespace, l.name = namespace, name
@@ -151,7 +153,11 @@ func holdsName(member string) bool {
 	return slices.ContainsFunc(nameEndings, func(ending string) bool { return strings.HasSuffix(member, ending) })
 }
 
-var describing = []string{"create", "creationPolicy", "template", "labels", "annotations", "spec", "type", "size", "replicas", "image", "value", "data"}
+// The members beside a name that give the whole of an object to make, and those that give some of it.
+var (
+	making     = []string{"create", "creationPolicy", "template", "spec"}
+	describing = []string{"labels", "annotations", "type", "size", "replicas", "image", "value", "data"}
+)
 
 func (s search) members(field, member string, m members) {
 	l, isExplicit := explicitLink(field, m)
@@ -165,8 +171,8 @@ func (s search) members(field, member string, m members) {
 	}
 	l.port = cmp.Or(m.scalar("port"), m.at("port").scalar("number"), m.at("port").text("name"))
 	l.isOptional = m["optional"] == true || m["required"] == false || m.scalar("weight") == "0"
-	l.isDefinition = slices.ContainsFunc(describing, func(name string) bool { return m[name] != nil && m[name] != false })
-	l.isOutput = m["create"] == true
+	has := func(name string) bool { return m[name] != nil && m[name] != false }
+	l.isOutput, l.isDefinition = slices.ContainsFunc(making, has), slices.ContainsFunc(describing, has)
 	l.isRemote = m.text("cluster") != "" || m.text("clusterName") != "" && s.inStatus
 	s.add(member, l)
 }

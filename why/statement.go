@@ -7,6 +7,8 @@ import (
 	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/duckwatch/duckwatch/duck"
 )
 
 // Evidence is what it takes for the target of a reference to explain an object's trouble.
@@ -16,6 +18,7 @@ const (
 	unweighed evidence = iota
 	never
 	ifNamed         // the object names it in its status or its Warnings
+	ifDenied        // or it is a Secret, and the object has been denied access to something
 	unlessExplained // it does not, but speaks of no other trouble
 	unlessAtFault   // or at least of none that is plainly its own
 	always
@@ -24,18 +27,20 @@ const (
 // A statement is what an object and its Warnings say of its trouble. It tells an
 // object that waits for another from one that is broken beside it.
 type statement struct {
-	self         Ref
-	text         string
-	words, parts sets.Set[string]
-	// isVague is true if it says no more than that something is wrong.
-	isVague bool
+	self Ref
+	text string
+	// words are those of its diagnosis and its Warnings. mentions adds those of its other conditions, and parts has the names among them.
+	words, mentions, parts sets.Set[string]
+	// isVague is true if it says no more than that something is wrong, and isWaiting if it says that something else is not ready.
+	isVague, isWaiting bool
 }
 
 func wordSet(words string) sets.Set[string] { return sets.New(strings.Fields(words)...) }
 
 var (
-	waitingWords = wordSet(`wait waits waiting awaiting pending blocked dependency dependencies dependent depends prerequisite ready unready
-		available unavailable health healthy unhealthy degraded down timeout timed deadline unreachable reach refused resolve resolved unresolved
+	waitingWords = wordSet("wait waits waiting awaiting pending blocked dependency dependencies dependent depends prerequisite unresolved")
+	// notReadyWords tell of another object in a message. In a reason they are as likely to be about the object itself.
+	notReadyWords = wordSet(`ready unready available unavailable health healthy unhealthy degraded down timeout timed deadline unreachable reach refused resolve resolved
 		upstream backend backends endpoints address referenced reference`)
 	absenceWords = wordSet("found notfound find missing exist exists absent such get fetch retrieve")
 	accessWords  = wordSet("auth authentication authenticate authorization authorize unauthorized unauthenticated denied credential credentials password token login")
@@ -49,7 +54,7 @@ var (
 		reconcile reconciled reconciling reconciliation progress progressing process processing retry retrying attempt attempts working
 		start started starting run runs running create created creating update updated updating provision provisioning deploy deployed deploying
 		sync synced syncing synchronization apply applied complete completed finished task tasks successfully unsuccessfully check checks
-		controller generation observed seen reported replica replicas pod pods active`)
+		controller generation observed seen reported replica replicas pod pods container containers active`)
 
 	camel = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
 	word  = regexp.MustCompile(`[[:alnum:]]+([.-]+[[:alnum:]]+)*`)
@@ -73,6 +78,22 @@ const maxStatement = 16 << 10
 
 func clip(text string) string { return text[:min(len(text), maxStatement)] }
 
+var errorWords = wordSet("error failed cannot unable invalid")
+
+// otherErrors are the complaints of a custom object that say more than a diagnosis which only sums them up.
+func (b *branch) otherErrors() (errs []string) {
+	if !isCustom(b.Group) || len(telling(clip(b.Message), b.Ref)) >= 2 {
+		return nil
+	}
+	for _, complaint := range b.complaints {
+		_, message, _ := strings.Cut(complaint, ": ")
+		if len(errs) < maxEvents && !strings.Contains(b.Message, message) && slices.ContainsFunc(wordsOf(clip(complaint)), errorWords.Has) {
+			errs = append(errs, complaint)
+		}
+	}
+	return errs
+}
+
 func (b *branch) statement() *statement {
 	if b.said != nil {
 		return b.said
@@ -81,11 +102,18 @@ func (b *branch) statement() *statement {
 	if b.isSilent && !b.isTroubled() {
 		message = "" // it is ours, and says only that the object has said nothing
 	}
+	message += "\n" + strings.Join(b.otherErrors(), "\n")
 	for _, e := range b.events {
 		message += "\n" + e.Message
 	}
+	message = clip(message)
 	text := clip(b.Reason + "\n" + message + "\n" + strings.Join(b.complaints, "\n"))
-	b.said = &statement{self: b.Ref, text: text, words: sets.New(wordsOf(text)...), parts: sets.New[string](), isVague: len(telling(clip(message), b.Ref)) < 2}
+	b.said = &statement{
+		self: b.Ref, text: text, words: sets.New(wordsOf(clip(b.Reason) + " " + message)...), mentions: sets.New(wordsOf(text)...), parts: sets.New[string](),
+		isVague: len(telling(message, b.Ref)) < 2,
+	}
+	b.said.isWaiting = b.said.has(waitingWords) || slices.ContainsFunc(wordsOf(quoted.ReplaceAllString(message, "")), notReadyWords.Has) ||
+		b.Health == duck.Progressing && strings.HasSuffix(b.Reason, "ing")
 	for _, name := range word.FindAllString(text, -1) {
 		b.said.parts.Insert(name).Insert(strings.Split(name, ".")...)
 	}
@@ -115,7 +143,7 @@ func (s *statement) namesKind(kind string) bool {
 func (s *statement) speaksOf(words ...string) bool {
 	own := wordsOf(s.self.Kind)
 	return slices.ContainsFunc(words, func(w string) bool {
-		return !slices.Contains(own, w) && (s.words.Has(w) || s.words.Has(w+"s") || s.words.Has(strings.TrimSuffix(w, "s")))
+		return !slices.Contains(own, w) && s.mentions.HasAny(w, w+"s", strings.TrimSuffix(w, "s"), strings.TrimSuffix(w, "er")+"ing")
 	})
 }
 
@@ -126,7 +154,7 @@ func (s *statement) alludesTo(e *edge) bool {
 	if s.names(e.Ref) || s.names(cause.Ref) || s.namesKind(e.Kind) || cause.groupKind() == secrets && (s.has(accessWords) || s.namesKind(cause.Kind)) {
 		return true
 	}
-	if e.link != nil && !strings.HasPrefix(e.link.field, "status") && s.speaksOf(telling(e.link.field, Ref{}).UnsortedList()...) {
+	if e.link != nil && !e.link.isListed() && s.speaksOf(telling(e.link.field, Ref{}).UnsortedList()...) {
 		return true
 	}
 	return !cause.isMissing && len(telling(clip(cause.Message), cause.Ref).Intersection(s.words)) >= 2
@@ -137,8 +165,8 @@ func (s *statement) supports(needed evidence, e *edge) bool {
 	switch needed {
 	case unweighed, never:
 		return false
-	case ifNamed:
-		return s.names(e.Ref) && (!e.isMissing || s.has(absenceWords))
+	case ifNamed, ifDenied:
+		return s.names(e.Ref) && (!e.isMissing || s.has(absenceWords)) || needed == ifDenied && e.groupKind() == secrets && s.has(accessWords)
 	case always:
 		return true
 	default:
@@ -149,5 +177,5 @@ func (s *statement) supports(needed evidence, e *edge) bool {
 	case s.has(faultWords):
 		return false
 	}
-	return needed == unlessAtFault || s.isVague || s.has(waitingWords) || e.cause.isMissing && s.has(absenceWords)
+	return needed == unlessAtFault || s.isVague || s.isWaiting || e.isMissing && !holdsData(e.groupKind()) && s.has(absenceWords)
 }

@@ -23,7 +23,8 @@ type walk struct {
 	branches map[Ref]*branch
 	listed   map[place]bool
 	swept    map[string][]*object
-	warnings map[Ref][]*warning
+	// warnings has a shelf for each namespace whose Events were asked for.
+	warnings map[string]*shelf
 }
 
 func (w *Walker) begin(ctx context.Context) (*walk, error) {
@@ -33,7 +34,7 @@ func (w *Walker) begin(ctx context.Context) (*walk, error) {
 	}
 	return &walk{
 		reader: &reader{Walker: w, catalog: catalog, charged: map[place]bool{}}, index: newIndex(), now: w.source.now(),
-		branches: map[Ref]*branch{}, listed: map[place]bool{}, swept: map[string][]*object{}, warnings: map[Ref][]*warning{},
+		branches: map[Ref]*branch{}, listed: map[place]bool{}, swept: map[string][]*object{}, warnings: map[string]*shelf{},
 	}, nil
 }
 
@@ -107,6 +108,9 @@ func (b *branch) convict(edges ...*edge) {
 		e.explains = e.cause != nil
 	}
 }
+
+// remark adds a note that is also told if b is the cause.
+func (b *branch) remark(note string) { b.notes, b.hints = append(b.notes, note), append(b.hints, note) }
 
 func (b *branch) notChecked(what string, err error) {
 	if b.unchecked == nil {
@@ -188,13 +192,13 @@ func (b *branch) leadBack(above *branch, l *link) {
 	switch {
 	case l == nil:
 		b.notes = append(b.notes, fmt.Sprintf("it owns %s, which makes a cycle", above.Ref))
-	case l == selects:
+	case l == selects, l.isHold:
 		b.waitsFor = above
 	case b.Health == duck.Healthy || above.Health == duck.Healthy || b.isOwnedBy(above.groupKind(), above.Name):
 	case above == b && l.kind == "": // a name of its own, for something else
 	case b.statement().supports(l.ifTroubled, &edge{link: l, branch: &branch{object: above.object, cause: leaf(&object{Ref: above.Ref})}}):
-		cycle := fmt.Sprintf("%s leads back to %s, which makes a cycle", l.field, above.Ref)
-		b.waitsFor, b.notes, b.hints = above, append(b.notes, cycle), append(b.hints, cycle)
+		b.waitsFor = above
+		b.remark(fmt.Sprintf("%s leads back to %s, which makes a cycle", l.field, above.Ref))
 	}
 }
 

@@ -12,50 +12,6 @@ import (
 	"github.com/duckwatch/duckwatch/why"
 )
 
-// The statuses of a custom object.
-const (
-	healthy     = `status: {conditions: [{type: Ready, status: "True"}]}`
-	progressing = `status: {conditions: [{type: Reconciling, status: "True", reason: Working}]}`
-	failed      = `status: {conditions: [{type: Stalled, status: "True", reason: Stuck}]}`
-	suspended   = `spec: {suspend: true}, status: {conditions: [{type: Ready, status: Unknown}]}`
-	unknown     = `status: {}`
-)
-
-// waiting is the status of a Pod whose container has not started.
-func waiting(reason, message string) string {
-	return fmt.Sprintf(`status: {phase: Pending, containerStatuses: [{name: app, image: x, state: {waiting: {reason: %s, message: %q}}}]}`, reason, message)
-}
-
-var (
-	pulling  = waiting("ImagePullBackOff", "no such image")
-	starting = waiting("ContainerCreating", "")
-)
-
-func typeOf(name string) string {
-	kind, name, _ := strings.Cut(name, "/")
-	if kind == "Pod" {
-		return "apiVersion: v1, kind: Pod, name: " + name + ", uid: uid-" + name
-	}
-	return "apiVersion: test.example/v1, kind: " + kind + ", name: " + name + ", uid: uid-" + name
-}
-
-// object makes one document. name and owners are written Kind/name.
-func object(name, content string, owners ...string) string {
-	for i, owner := range owners {
-		owners[i] = "{" + typeOf(owner) + "}"
-	}
-	kind, identity, _ := strings.Cut(typeOf(name), ", name:")
-	return fmt.Sprintf("---\n{%s, metadata: {namespace: shop, name:%s, ownerReferences: [%s]}, %s}\n", kind, identity, strings.Join(owners, ","), content)
-}
-
-func with(document, metadata string) string {
-	return strings.Replace(document, "metadata: {", "metadata: {"+metadata+", ", 1)
-}
-
-func event(subject, kind, reason, clock string) string {
-	return fmt.Sprintf("---\n{apiVersion: v1, kind: Event, type: %s, reason: %s, lastTimestamp: '2026-01-01T%s:00Z', involvedObject: {namespace: shop, %s}}\n", kind, reason, clock, typeOf(subject))
-}
-
 func many(n int, document func(name string) string) (text string) {
 	for i := range n {
 		text += document(fmt.Sprintf("Pod/p%03d", i))

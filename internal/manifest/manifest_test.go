@@ -25,30 +25,35 @@ func TestEveryFormGivesTheSameObjects(t *testing.T) {
 		}
 		return encoded
 	}
+	logs := "\n==== START logs for container c of pod n/p ====\n" + a + "\n==== END logs for container x of pod n/p ====\n{cut short==== END logs for container c of pod n/p ====\n"
 	want := []*unstructured.Unstructured{
 		{Object: map[string]any{"apiVersion": "v1", "kind": "Pod", "n": int64(9007199254740993)}},
 		{Object: map[string]any{"apiVersion": "v1", "kind": "Pod", "n": "é"}},
 	}
 	for name, text := range map[string]string{
-		"YAML":                         yaml,
-		"comments and empty documents": "# title\n---\n---\n" + yamlA + "--- # next\n# nothing\n---\n" + yamlB + "---\n",
-		"CRLF":                         strings.ReplaceAll(yaml, "\n", "\r\n"),
-		"a byte-order mark":            "\ufeff" + a + b,
-		"UTF-16LE":                     utf16(unicode.LittleEndian, yaml),
-		"UTF-16BE":                     utf16(unicode.BigEndian, a+"\n"+b),
-		"JSON lines":                   a + "\n\n" + b + "\n",
-		"JSON between separators":      a + "\n---\n" + b,
-		"JSON lines with comments":     "# title\n" + a + "\n  // next\n" + b,
-		"a JSON array":                 "[" + a + ", " + b + "]",
-		"a List":                       `{"kind": "List", "items": [` + a + `, {"kind": "List", "items": [` + b + `]}]}`,
-		"a list of a built-in kind":    `{"apiVersion": "v1", "kind": "PodList", "items": [{"n": 9007199254740993}, {"n": "é"}]}`,
-		"CR":                           strings.ReplaceAll(yaml, "\n", "\r"),
-		"directives":                   "%YAML 1.1\n---\n" + yamlA + "...\n%YAML 1.2\n%TAG !e! tag:example.com,2000:\n---\n" + yamlB + "...\n",
-		"documents on the separators":  "--- " + a + "\n--- !!map\n" + yamlB,
-		"YAML that starts as JSON":     "{apiVersion: v1, kind: Pod, 'n': 9007199254740993}\n---\n" + b,
-		"a repeat in YAML":             yamlA + "kind: 'Pod'\n---\n" + yamlB,
-		"a repeat in JSON":             `{"kind": "Pod", ` + a[1:] + b,
-		"a merge key":                  "kind: List\nitems:\n- &a " + a + "\n- {<<: *a, 'n': é}",
+		"YAML":                                  yaml,
+		"comments and empty documents":          "# title\n---\n---\n" + yamlA + "--- # next\n# nothing\n---\n" + yamlB + "---\n",
+		"CRLF":                                  strings.ReplaceAll(yaml, "\n", "\r\n"),
+		"a byte-order mark":                     "\ufeff" + a + b,
+		"UTF-16LE":                              utf16(unicode.LittleEndian, yaml),
+		"UTF-16BE":                              utf16(unicode.BigEndian, a+"\n"+b),
+		"JSON with logs":                        a + logs + b,
+		"YAML with logs":                        yamlA + logs + "---\n" + yamlB + "Cluster info dumped to standard output\n",
+		"logs in UTF-16":                        utf16(unicode.LittleEndian, a+logs+b),
+		"a log that is no text, and has no end": a + b + "\n==== START logs for container c of pod n/p ====\n\xff\x00{",
+		"JSON lines":                            a + "\n\n" + b + "\n",
+		"JSON between separators":               a + "\n---\n" + b,
+		"JSON lines with comments":              "# title\n" + a + "\n  // next\n" + b,
+		"a JSON array":                          "[" + a + ", " + b + "]",
+		"a List":                                `{"kind": "List", "items": [` + a + `, {"kind": "List", "items": [` + b + `]}]}`,
+		"a list of a built-in kind":             `{"apiVersion": "v1", "kind": "PodList", "items": [{"n": 9007199254740993}, {"n": "é"}]}`,
+		"CR":                                    strings.ReplaceAll(yaml, "\n", "\r"),
+		"directives":                            "%YAML 1.1\n---\n" + yamlA + "...\n%YAML 1.2\n%TAG !e! tag:example.com,2000:\n---\n" + yamlB + "...\n",
+		"documents on the separators":           "--- " + a + "\n--- !!map\n" + yamlB,
+		"YAML that starts as JSON":              "{apiVersion: v1, kind: Pod, 'n': 9007199254740993}\n---\n" + b,
+		"a repeat in YAML":                      yamlA + "kind: 'Pod'\n---\n" + yamlB,
+		"a repeat in JSON":                      `{"kind": "Pod", ` + a[1:] + b,
+		"a merge key":                           "kind: List\nitems:\n- &a " + a + "\n- {<<: *a, 'n': é}",
 	} {
 		got, err := Decode(strings.NewReader(text))
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -88,6 +90,90 @@ func TestWhyOnACluster(t *testing.T) {
 			if request.Resource != apps.GVR() || request.Namespace != "default" {
 				t.Errorf("it sent %v", request)
 			}
+		}
+	})
+}
+
+func TestWhyThroughReferences(t *testing.T) {
+	server, _ := newPond(t)
+	install := func(kind string) *fixture.Kind {
+		return fixture.Install(t, server.Config(), fixture.Group("test.example"), fixture.Names(kind, strings.ToLower(kind)+"s"), fixture.StatusSubresource())
+	}
+	apps, stores := install("App"), install("Store")
+	app := func(name, spec string) string {
+		return `{apiVersion: test.example/v1, kind: App, metadata: {name: ` + name + `}, spec: ` + spec
+	}
+	const vague = `, status: {conditions: [{type: Ready, status: "False", reason: Failed}]}}`
+	stores.PutYAML(t, `{metadata: {namespace: far, name: s}, `+failed+`}`)
+	apps.PutYAML(t, app("a", `{storeRef: {name: s, namespace: far}}`)+vague)
+	apps.PutYAML(t, app("b", `{dependsOn: [{name: a}]}`)+vague)
+	apps.PutYAML(t, app("lacking", `{storeRef: {name: gone, namespace: far}}`)+vague)
+	apps.PutYAML(t, app("early", `{ref: {apiVersion: else.example/v1, kind: Thing, name: t}}`)+vague)
+	proxy := faultproxy.New(t, server.Config(), faultproxy.Options{})
+	kubeconfig := proxy.Kubeconfig(t)
+	expect := func(t *testing.T, line string, status int, parts ...string) {
+		t.Helper()
+		got := command.Run(t, kubeconfig, line)
+		for _, part := range parts {
+			if got.Status != status || !strings.Contains(got.Stdout+got.Stderr, part) {
+				t.Errorf("%s: got %+v, want status %d and %q", line, got, status, part)
+			}
+		}
+	}
+	with := func(t *testing.T, rule faultproxy.Rule) {
+		active := proxy.Add(rule)
+		t.Cleanup(func() {
+			if active.Remove(); active.Hits() == 0 {
+				t.Error("the fault did not fire")
+			}
+		})
+	}
+
+	expect(t, "why app/b", 1, "spec.dependsOn[0] → App/a", "\nCause: Store/s in far is failed")
+	expect(t, "why app/lacking", 1, "\nCause: Store/gone in far is missing")
+	expect(t, "why app/early", 1, "\nCause: Thing/t is missing: the server has no kind Thing.else.example")
+	expect(t, "why -n default", 1, "Problems: 3\n\nCause: Store/s in far is failed", "Affects App/a, App/b\n")
+	expect(t, "why -A", 1, "Affects App/a in default, App/b in default, Store/s in far\n")
+	expect(t, "why -n empty", 0, "No problem found\n")
+
+	t.Run("a manifest's objects are looked up", func(t *testing.T) {
+		file := filepath.Join(t.TempDir(), "release.yaml")
+		must(t, os.WriteFile(file, []byte(app("b", "{}, status: {replicas: 0}}\n---\n")+app("unapplied", "{}}")), 0o600))
+		expect(t, "why -f "+file, 1, "Problems: 2", "Cause: Store/s in far is failed", "Cause: App/unapplied is missing")
+		expect(t, "why -f "+file+" app/b", 1, "└─ spec.dependsOn[0] → App/a")
+	})
+
+	for name, fault := range map[string]faultproxy.Fault{
+		"a refusal": faultproxy.Status(http.StatusForbidden), "an outage": faultproxy.Status(http.StatusServiceUnavailable), "a gateway's 404": faultproxy.NoRoute(),
+	} {
+		t.Run(name+" is no absence", func(t *testing.T) {
+			with(t, faultproxy.Rule{Resource: stores.GVR(), Fault: fault})
+			expect(t, "why app/lacking", 1, "\nCause: App/lacking is")
+		})
+	}
+	t.Run("nor is an outage an all-clear", func(t *testing.T) {
+		with(t, faultproxy.Rule{Resource: stores.GVR(), Fault: faultproxy.Status(http.StatusServiceUnavailable)})
+		expect(t, "why -n far", 2, "Not read: stores.test.example")
+	})
+	t.Run("the right to get is enough", func(t *testing.T) {
+		with(t, faultproxy.Rule{Verbs: faultproxy.List, Resource: stores.GVR(), Fault: faultproxy.Status(http.StatusForbidden)})
+		expect(t, "why app/a", 1, "\nCause: Store/s in far is failed")
+		expect(t, "why app/lacking", 1, "\nCause: Store/gone in far is missing")
+	})
+	t.Run("a cold watch cache is passed by", func(t *testing.T) {
+		with(t, faultproxy.Rule{Verbs: faultproxy.List, Resource: apps.GVR(), Times: 1, Fault: faultproxy.Answer(apierrors.NewTooManyRequests("storage is (re)initializing", 1))})
+		expect(t, "why app/a", 1, "\nCause: Store/s in far is failed")
+	})
+	t.Run("many targets take few requests", func(t *testing.T) {
+		var entries []string
+		for i := range 100 {
+			entries = append(entries, fmt.Sprintf("{kind: Store, namespace: wide, name: s%d}", i))
+		}
+		apps.PutYAML(t, app("wide", `{refs: [`+strings.Join(entries, ",")+`]}`)+vague)
+		proxy.ResetRequests()
+		expect(t, "why app/wide", 1, "\nCause: Store/s0 in wide is missing")
+		if requests := proxy.RequestsFor(faultproxy.Any, stores.GVR()); len(requests) > 6 {
+			t.Errorf("it sent %v", requests)
 		}
 	})
 }

@@ -4,9 +4,12 @@ package serve
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -39,6 +42,7 @@ func TestWhyKeepsToTheCallersRights(t *testing.T) {
 	t.Run("on loopback", func(t *testing.T) {
 		service := servetest.Start(t, proxy.Kubeconfig(t), "addressable", "--only", "--namespaces", own)
 		service.Await(t, 200, ofTop, fmt.Sprintf(deepest, widgets.GVR().Group, own), `"name":"middle"`, "never reads Secrets")
+		wantNoMention(t, "the tree under --only", service.Want(t, 200, ofTop).Body, "unreadable")
 		for target, code := range map[string]int{
 			path("widgets", "absent", own): 404, path("geese", "a", own): 404, path("all", "a", own): 404, path("gadgets", "middle", own): 404,
 			path("widgets", "theirs", other): 400, path("widgets", "top", ""): 400, path("widgets", "a%2Fb", own): 400,
@@ -81,4 +85,89 @@ func TestWhyKeepsToTheCallersRights(t *testing.T) {
 			wantNoMention(t, target, caller.Want(t, code, target).Body, identity.Name)
 		}
 	})
+}
+
+func TestWhyDoesNotTellWhetherAHiddenTargetExists(t *testing.T) {
+	widgets := fixture.Install(t, api.Config())
+	gadgets := fixture.NewKind(t, api.Config(), fixture.Names("Gadget", "gadgets"))
+	own, other := api.Namespace(t), api.Namespace(t)
+	top := widgets.PutYAML(t, fmt.Sprintf(`{metadata: {namespace: %s, name: top}, status: {conditions: [{type: Ready, status: "False"}]},
+		spec: {a: {group: %q, kind: Gadget, name: g}, b: {kind: Widget, namespace: %s, name: far}, gadgetRef: {name: g}, secretRef: {name: s}}}`, own, gadgets.CRD().Spec.Group, other))
+	account := api.ServiceAccount(t)
+	account.Grant(t, own, cluster.Rule(widgets.GVR(), "list"))
+	target := "/why/" + widgets.GVR().GroupResource().String() + "/top?namespace=" + own
+	ask := func() string {
+		return startDelegated(t, adminKubeconfig(t)).As(account.Token).Want(t, 200, target).Body
+	}
+
+	before := ask()
+	if !strings.Contains(before, "cannot check Gadget/g, Secret/s, Widget/far: you may not list them") || strings.Contains(before, "missing") {
+		t.Errorf("while nothing exists: %s", before)
+	}
+	gadgets.Install(t)
+	const failed = `status: {conditions: [{type: Stalled, status: "True"}]}`
+	gadgets.PutYAML(t, fmt.Sprintf(`{metadata: {namespace: %s, name: g, ownerReferences: [{apiVersion: %q, kind: Widget, name: top, uid: %q}]}, %s}`, own, top.GetAPIVersion(), top.GetUID(), failed))
+	widgets.PutYAML(t, `{metadata: {namespace: `+other+`, name: far}, `+failed+`}`)
+	if after := ask(); after != before {
+		t.Errorf("the answers differ:\n%s%s", before, after)
+	}
+
+	account.Grant(t, other, cluster.Rule(widgets.GVR(), "list"))
+	if got := ask(); !strings.Contains(got, `"via":"spec.b"`) {
+		t.Errorf("with the right to see it: %s", got)
+	}
+}
+
+// askAtOnce has a user in each of many namespaces, and returns the call in which each asks about a Widget there.
+func askAtOnce(t testing.TB, users int, kubeconfig string, widgets *fixture.Kind) func() {
+	var tokens, targets []string
+	for range users {
+		namespace, account := api.Namespace(t), api.ServiceAccount(t)
+		account.Grant(t, namespace, cluster.Rule(widgets.GVR(), "list"))
+		widgets.PutYAML(t, `{metadata: {namespace: `+namespace+`, name: w}, status: {conditions: [{type: Ready, status: "False", message: in `+namespace+`}]}}`)
+		tokens, targets = append(tokens, account.Token), append(targets, "/why/"+widgets.GVR().GroupResource().String()+"/w?namespace="+namespace)
+	}
+	service := startDelegated(t, kubeconfig)
+	return func() {
+		var group errgroup.Group
+		for i, target := range targets {
+			group.Go(func() error {
+				response, err := service.As(tokens[i]).Open(t.Context(), target)
+				if err != nil {
+					return err
+				}
+				defer response.Body.Close()
+				_, namespace, _ := strings.Cut(target, "=")
+				if body, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusOK || !strings.Contains(string(body), "in "+namespace) {
+					return fmt.Errorf("%s: %s: %s", target, response.Status, body)
+				}
+				return nil
+			})
+		}
+		must(t, group.Wait())
+	}
+}
+
+func TestCallersWhoShareReadsGetTheirOwnAnswers(t *testing.T) {
+	askAtOnce(t, 12, adminKubeconfig(t), fixture.Install(t, api.Config()))()
+}
+
+// BenchmarkWhyFor100Callers has them ask at once, each in a namespace of their own, among 300 custom kinds.
+func BenchmarkWhyFor100Callers(b *testing.B) {
+	var group errgroup.Group
+	group.SetLimit(8)
+	for range 300 {
+		crd := fixture.NewKind(b, api.Config()).CRD()
+		group.Go(func() error { return api.InstallCRD(b.Context(), crd) })
+	}
+	must(b, group.Wait())
+	proxy := faultproxy.New(b, api.Config(), faultproxy.Options{})
+	ask := askAtOnce(b, 100, proxy.Kubeconfig(b), fixture.Install(b, api.Config()))
+	proxy.ResetRequests()
+	for b.Loop() {
+		ask()
+	}
+	reviews := len(proxy.RequestsFor(faultproxy.Any, accessReviews))
+	b.ReportMetric(float64(reviews)/float64(b.N), "reviews/op")
+	b.ReportMetric(float64(len(proxy.Requests())-reviews)/float64(b.N), "reads/op")
 }
