@@ -40,8 +40,11 @@ rules:
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch]}
-  # For the Warnings in a why tree.
-  - {apiGroups: [""], resources: [events], verbs: [list]}
+  # For the Warnings in a why tree, and for what objects refer to. A reference to a
+  # ConfigMap cannot be checked unless you add those, which would grant their data too.
+  - {apiGroups: [""], resources: [events, serviceaccounts], verbs: [list]}
+  - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,25 +1,29 @@
 # Alerts for duckwatch serve health --object-metrics. Replicas report the same
-# objects, so each rule leaves out the labels of the target.
+# objects, so each rule leaves out the labels of the target. A problem has one
+# series, however many objects it makes unhealthy.
 groups:
   - name: duckwatch
     rules:
       - alert: DuckwatchObjectFailed
-        expr: min by (group, kind, namespace, name, reason) (duckwatch_unhealthy_object_since_seconds{duck="health", health="failed"})
+        expr: min by (group, kind, namespace, name, reason) (duckwatch_problem_since_seconds{duck="health", health="failed"})
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.kind }} {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }} has failed: {{ $labels.reason }}"
           description: "Run: duckwatch why {{ $labels.kind }}{{ with $labels.group }}.{{ . }}{{ end }}/{{ $labels.name }}{{ with $labels.namespace }} -n {{ . }}{{ end }}"
 
-      # The health and the reason are no labels of this alert, or a crash loop would resolve it at every turn.
+      # The health, reason and cause are no labels of this alert, or a crash loop would resolve it at every turn.
+      # What is malformed has the next alert.
       - alert: DuckwatchObjectUnhealthy
         expr: |
-          time() - min by (group, kind, namespace, name) (duckwatch_unhealthy_object_since_seconds{duck="health", health!~"failed|suspended"}) >= 15 * 60
+          time() - min by (group, kind, namespace, name) (
+            duckwatch_problem_since_seconds{duck="health", health!="failed"} unless duckwatch_problem_since_seconds{health="unknown", reason=~"Invalid|Unreadable"}
+          ) >= 15 * 60
         labels: {severity: warning}
         annotations:
           summary: >-
             {{ $labels.kind }} {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }} has not been healthy for {{ humanizeDuration $value }}
-            {{- with printf "duckwatch_unhealthy_object_since_seconds{duck='health',group=%q,kind=%q,namespace=%q,name=%q}" $labels.group $labels.kind $labels.namespace $labels.name | query }},
-            and is {{ first . | label "health" }}{{ with first . | label "reason" }}: {{ . }}{{ end }}{{ end }}
+            {{- with printf "duckwatch_problem_since_seconds{duck='health',group=%q,kind=%q,namespace=%q,name=%q}" $labels.group $labels.kind $labels.namespace $labels.name | query }},
+            and {{ with first . | label "cause" }}its {{ . }} {{ end }}is {{ first . | label "health" }}{{ with first . | label "reason" }}: {{ . }}{{ end }}{{ end }}
           description: "Run: duckwatch why {{ $labels.kind }}{{ with $labels.group }}.{{ . }}{{ end }}/{{ $labels.name }}{{ with $labels.namespace }} -n {{ . }}{{ end }}"
 
       # A duck that has no series for its objects still has their count.

@@ -5,9 +5,9 @@ tests:
   - name: a failed object is named once, whatever the replicas and ducks
     interval: 1m
     input_series:
-      - {series: 'duckwatch_unhealthy_object_since_seconds{instance="a",duck="health",group="batch",kind="Job",namespace="shop",name="migrate",health="failed",reason="BackoffLimitExceeded"}', values: 0+0x20}
-      - {series: 'duckwatch_unhealthy_object_since_seconds{instance="b",duck="health",group="batch",kind="Job",namespace="shop",name="migrate",health="failed",reason="BackoffLimitExceeded"}', values: 0+0x20}
-      - {series: 'duckwatch_unhealthy_object_since_seconds{instance="b",duck="conditions",group="batch",kind="Job",namespace="shop",name="migrate",health="failed",reason="Other"}', values: 0+0x20}
+      - {series: 'duckwatch_problem_since_seconds{instance="a",duck="health",group="batch",kind="Job",namespace="shop",name="migrate",health="failed",reason="BackoffLimitExceeded"}', values: 0+0x20}
+      - {series: 'duckwatch_problem_since_seconds{instance="b",duck="health",group="batch",kind="Job",namespace="shop",name="migrate",health="failed",reason="BackoffLimitExceeded"}', values: 0+0x20}
+      - {series: 'duckwatch_problem_since_seconds{instance="b",duck="conditions",group="batch",kind="Job",namespace="shop",name="migrate",health="failed",reason="Other"}', values: 0+0x20}
     alert_rule_test:
       - eval_time: 0m
         alertname: DuckwatchObjectFailed
@@ -18,12 +18,12 @@ tests:
               description: "Run: duckwatch why Job.batch/migrate -n shop"
       - {eval_time: 20m, alertname: DuckwatchObjectUnhealthy}
 
-  - name: an object that flaps is unhealthy after 15 minutes, and a suspended one never
+  - name: an object that flaps is unhealthy after 15 minutes, and a malformed one never
     interval: 1m
     input_series:
-      - {series: 'duckwatch_unhealthy_object_since_seconds{duck="health",kind="Pod",namespace="shop",name="web",health="progressing",reason="ContainersNotReady"}', values: 60+0x9 stale}
-      - {series: 'duckwatch_unhealthy_object_since_seconds{duck="health",kind="Pod",namespace="shop",name="web",health="degraded",reason="CrashLoopBackOff"}', values: _x10 60+0x7 stale}
-      - {series: 'duckwatch_unhealthy_object_since_seconds{duck="health",group="batch",kind="CronJob",namespace="shop",name="report",health="suspended"}', values: 0+0x20}
+      - {series: 'duckwatch_problem_since_seconds{duck="health",kind="Pod",namespace="shop",name="web",health="progressing",reason="ContainersNotReady"}', values: 60+0x9 stale}
+      - {series: 'duckwatch_problem_since_seconds{duck="health",kind="Pod",namespace="shop",name="web",health="degraded",reason="CrashLoopBackOff"}', values: _x10 60+0x7 stale}
+      - {series: 'duckwatch_problem_since_seconds{duck="health",group="a.example",kind="Kiln",namespace="shop",name="bad",health="unknown",reason="Unreadable"}', values: 0+0x20}
     alert_rule_test:
       - {eval_time: 15m, alertname: DuckwatchObjectUnhealthy}
       - eval_time: 16m
@@ -35,6 +35,20 @@ tests:
               description: "Run: duckwatch why Pod/web -n shop"
       - {eval_time: 16m, alertname: DuckwatchObjectFailed}
       - {eval_time: 19m, alertname: DuckwatchObjectUnhealthy}
+
+  - name: an owner's alert names the cause, and the objects under it raise none
+    interval: 1m
+    input_series:
+      - {series: 'duckwatch_problem_since_seconds{duck="health",group="apps",kind="Deployment",namespace="shop",name="web",health="degraded",reason="ImagePullBackOff",cause="Pod/web-1"}', values: 0+0x20}
+      - {series: 'duckwatch_unhealthy_object_since_seconds{duck="health",kind="Pod",namespace="shop",name="web-1",health="degraded",reason="ImagePullBackOff"}', values: 0+0x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: DuckwatchObjectUnhealthy
+        exp_alerts:
+          - exp_labels: {severity: warning, group: apps, kind: Deployment, namespace: shop, name: web}
+            exp_annotations:
+              summary: "Deployment shop/web has not been healthy for 15m 0s, and its Pod/web-1 is degraded: ImagePullBackOff"
+              description: "Run: duckwatch why Deployment.apps/web -n shop"
 
   - name: a malformed object is named if it has a series
     interval: 1m

@@ -27,6 +27,8 @@ patches:
       - {op: add, path: /spec/podManagementPolicy, value: Parallel}
       - {op: replace, path: /spec/replicas, value: 4}
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--shard=$(SHARD)/4"}
+      # That keeps an object with its owners, so that a fault raises one alert.
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --shard-by=namespace}
       - op: add
         path: /spec/template/spec/containers/0/env/-
         value:

@@ -3,6 +3,7 @@ package serve
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"strings"
@@ -45,6 +46,25 @@ func TestOutageOfManyKindsIsSummedUp(t *testing.T) {
 	r.Await(t, 200, "/ducks/addressable", `"cause":"the service cannot reach the API server"`)
 	must(t, r.proxy.Resume())
 	until(0)
+}
+
+func TestDroppedPacketsAreNoticedBeforeTheWatchesDo(t *testing.T) {
+	r := newRig(t)
+	put(t, r.install(t), `name: a`, ready)
+	r.start(t)
+	r.Await(t, 200, "/ducks/addressable", `"complete":true`)
+	hang := r.proxy.Add(faultproxy.Rule{Fault: faultproxy.Hang()})
+	r.proxy.SilenceStreams()
+	silenced := time.Now()
+
+	r.Await(t, 200, "/ducks/addressable", `"name":"a"`, `"state":"stale"`, `"cause":"the API server does not answer the service"`)
+	var list struct {
+		Gaps []struct{ LastContact time.Time }
+	}
+	must(t, json.Unmarshal([]byte(r.Want(t, 200, "/ducks/addressable").Body), &list))
+	if last := list.Gaps[0].LastContact; hang.Hits() == 0 || last.IsZero() || last.After(silenced.Add(time.Second)) {
+		t.Errorf("the last contact was at %s, want before %s; %d requests hung", last, silenced, hang.Hits())
+	}
 }
 
 var (

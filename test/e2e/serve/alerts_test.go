@@ -69,7 +69,8 @@ func TestPrometheusNamesTheObject(t *testing.T) {
 	widgets := fixture.Install(t, api.Config(), fixture.StatusSubresource())
 	own, other := api.Namespace(t), api.Namespace(t)
 	const failed = `{metadata: {namespace: %s, name: %s}, status: {conditions: [{type: Stalled, status: "True", reason: GaveUp}]}}`
-	widgets.PutYAML(t, fmt.Sprintf(failed, own, "mine"))
+	owner := widgets.PutYAML(t, fmt.Sprintf(failed, own, "mine"))
+	widgets.PutYAML(t, fmt.Sprintf(failed, own, fmt.Sprintf(`part, ownerReferences: [{apiVersion: %s, kind: Widget, name: mine, uid: %q}]`, owner.GetAPIVersion(), owner.GetUID())))
 	widgets.PutYAML(t, fmt.Sprintf(failed, other, "theirs"))
 	widgets.PutYAML(t, `{metadata: {namespace: `+own+`, name: slow}, status: {conditions: [{type: Ready, status: "False", reason: SyncError, lastTransitionTime: "2020-01-01T00:00:00Z"}]}}`)
 	account := api.ServiceAccount(t)
@@ -87,6 +88,7 @@ func TestPrometheusNamesTheObject(t *testing.T) {
 	prometheus := startPrometheus(t, scraper, filepath.Join(dir, "tls.crt"))
 	prometheus.Await(t, 200, "/api/v1/alerts",
 		`Widget `+own+`/mine has failed: GaveUp"},"state":"firing"`, `, and is degraded: SyncError"},"state":"firing"`, "Prometheus may not list every kind")
+	wantNoMention(t, "the alerts", prometheus.Want(t, 200, "/api/v1/alerts").Body, `"name":"part"`)
 	wantNoMention(t, "the metrics", scraper.Want(t, 200, "/metrics").Body, other, "theirs")
 
 	widgets.Delete(t, own, "mine")

@@ -35,8 +35,8 @@ type Source struct {
 	// Changes are sent to the one watch that is open.
 	Changes chan Change
 
-	objects  int
-	template string
+	objects, namespaces int
+	template            string
 }
 
 // A Change is a watch event for the object with the given number.
@@ -45,8 +45,14 @@ type Change struct {
 	Object, Version int
 }
 
-// NewSource starts a Source that closes when the test ends.
+// NewSource starts a Source that closes when the test ends. Its objects are in 50 namespaces.
 func NewSource(t testing.TB, config *rest.Config, objects int) *Source {
+	t.Helper()
+	return NewSourceIn(t, config, objects, 50)
+}
+
+// NewSourceIn is [NewSource] with a number of namespaces.
+func NewSourceIn(t testing.TB, config *rest.Config, objects, namespaces int) *Source {
 	t.Helper()
 	kind := fixture.Install(t, config, fixture.Labels(map[string]string{"duck.knative.dev/addressable": "true"}))
 	obj := unstructured.Unstructured{Object: fixture.YAML(t, serviceYAML)}
@@ -58,7 +64,7 @@ func NewSource(t testing.TB, config *rest.Config, objects int) *Source {
 	Must(t, unstructured.SetNestedField(obj.Object, "2026-01-01T00:00:00Z", "metadata", "creationTimestamp"))
 	template, err := json.Marshal(obj.Object)
 	Must(t, err)
-	s := &Source{objects: objects, template: string(template), Changes: make(chan Change), Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
+	s := &Source{objects: objects, namespaces: namespaces, template: string(template), Changes: make(chan Change), Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
 
 	target, err := url.Parse(config.Host)
 	Must(t, err)
@@ -99,7 +105,7 @@ func (s *Source) stream(w http.ResponseWriter, r *http.Request, apiVersion strin
 }
 
 func (s *Source) write(w io.Writer, c Change) {
-	object := strings.ReplaceAll(s.template, "NAMESPACE", fmt.Sprint("team-", c.Object%50))
+	object := strings.ReplaceAll(s.template, "NAMESPACE", fmt.Sprint("team-", c.Object%s.namespaces))
 	object = strings.ReplaceAll(object, "NAME", fmt.Sprintf("o%06d", c.Object))
 	object = strings.Replace(object, "IDENTITY", uuid.NewMD5(uuid.Nil, fmt.Append(nil, c.Object)).String(), 1)
 	fmt.Fprintf(w, `{"type":%q,"object":%s}`+"\n", c.Type, strings.Replace(object, "VERSION", strconv.Itoa(c.Version), 1))

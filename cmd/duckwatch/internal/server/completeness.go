@@ -21,6 +21,8 @@ type completeness struct {
 	// Restricted is true if the caller lacks access to some of what it asked
 	// for, whether or not there are objects there.
 	Restricted bool `json:"restricted,omitempty"`
+	// ListOnly names the kinds that a stream of rows leaves out, and a list would have.
+	ListOnly []string `json:"listOnly,omitempty"`
 	// Scope is set if the instance covers only part of the cluster.
 	Scope scopeInfo `json:"scope,omitzero"`
 }
@@ -33,16 +35,18 @@ type scopeInfo struct {
 }
 
 func (v *view) completeness(coverage *feed.Coverage) completeness {
-	c := completeness{Scope: v.scopeInfo(coverage)}
+	c := completeness{Restricted: v.restricted, Scope: v.scopeInfo(coverage)}
 	for _, g := range coverage.Explained() {
 		if g.Of == nil || v.knows(g.Of) {
 			c.Gaps = append(c.Gaps, g)
 		}
 	}
 	c.Complete = len(c.Gaps) == 0
-	c.Restricted = v.grants != nil && slices.ContainsFunc(coverage.Kinds, func(kind follow.KindSync) bool {
-		return v.selects(&kind.Kind) && slices.ContainsFunc(v.wanted(kind.Kind), func(p access.Place) bool { return !v.grants.Allows(p) })
-	})
+	for _, k := range coverage.Kinds {
+		if v.listOnly.Has(k.Resource) {
+			c.ListOnly = append(c.ListOnly, k.Kind.String())
+		}
+	}
 	return c
 }
 
@@ -62,8 +66,9 @@ func (v *view) scopeInfo(coverage *feed.Coverage) scopeInfo {
 		info.LabelSelector = v.scope.Labels.String()
 	}
 	for _, namespace := range v.scope.Namespaces {
+		isProven := !v.restricted && admits(v.namespaces, namespace) // for each kind that was asked for
 		if v.grants == nil || slices.ContainsFunc(coverage.Kinds, func(k follow.KindSync) bool {
-			return k.Namespaced && v.grants.Allows(access.Place{Resource: k.Resource, Namespace: namespace})
+			return k.Namespaced && ((isProven && v.selects(&k.Kind)) || v.grants.Allows(access.Place{Resource: k.Resource, Namespace: namespace}))
 		}) {
 			info.Namespaces = append(info.Namespaces, namespace)
 		}

@@ -30,6 +30,11 @@ type duckInfo struct {
 	Columns     []columnInfo `json:"columns"`
 	// Pinned is true if it was named, and so is always followed.
 	Pinned bool `json:"pinned,omitempty"`
+	// It is nil if the kinds were not asked for.
+	*duckKinds
+}
+
+type duckKinds struct {
 	// Running is true if any of Kinds is followed.
 	Running bool       `json:"running"`
 	Kinds   []kindInfo `json:"kinds"`
@@ -61,33 +66,39 @@ func (s *Server) preview(ctx context.Context, ducks ...*duck.Definition) []feed.
 
 // serveDucks starts no informer.
 func (s *Server) serveDucks(w http.ResponseWriter, r *http.Request, caller *access.Caller) error {
-	q, err := parseQuery(r.URL.RawQuery, "namespace")
+	q, err := parseQuery(r.URL.RawQuery, "namespace", "omitKinds")
 	if err != nil {
 		return err
 	}
 	answer := duckList{User: caller.Name()}
-	grants := caller.Grants("list")
-	for i, summary := range s.preview(r.Context(), s.options.Ducks...) {
-		v := s.newView(s.options.Ducks[i], q, grants)
-		if err := v.open(r.Context(), summary); err != nil {
-			return err
+	for _, d := range s.options.Ducks {
+		answer.Ducks = append(answer.Ducks, s.describe(d))
+	}
+	if !q.omitKinds {
+		grants := caller.Grants("list")
+		for i, summary := range s.preview(r.Context(), s.options.Ducks...) {
+			v := s.newView(s.options.Ducks[i], q, caller, grants)
+			v.namesEveryKind = true
+			if err := v.open(r.Context(), summary); err != nil {
+				return err
+			}
+			answer.Ducks[i].duckKinds = v.describeKinds(summary)
 		}
-		info := v.describe(summary)
-		info.Pinned = slices.Contains(s.options.Pinned, v.duck)
-		answer.Ducks = append(answer.Ducks, info)
 	}
 	s.outlet.send(w, r, head{code: http.StatusOK}, line(answer))
 	return nil
 }
 
-func (v *view) describe(summary feed.Summary) duckInfo {
-	info := duckInfo{
-		Name: v.duck.Name, Aliases: v.duck.Aliases, Description: v.duck.Description,
-		Columns: []columnInfo{}, Kinds: []kindInfo{}, completeness: v.completeness(summary.Coverage),
-	}
-	for _, column := range v.duck.Columns {
+func (s *Server) describe(d *duck.Definition) duckInfo {
+	info := duckInfo{Name: d.Name, Aliases: d.Aliases, Description: d.Description, Columns: []columnInfo{}, Pinned: slices.Contains(s.options.Pinned, d)}
+	for _, column := range d.Columns {
 		info.Columns = append(info.Columns, columnInfo{Name: column.Name, Wide: column.Wide, Time: column.Time})
 	}
+	return info
+}
+
+func (v *view) describeKinds(summary feed.Summary) *duckKinds {
+	info := &duckKinds{Kinds: []kindInfo{}, completeness: v.completeness(summary.Coverage)}
 	counts := v.counts(summary)
 	for _, kind := range v.kinds(summary.Coverage) {
 		k := kindInfo{

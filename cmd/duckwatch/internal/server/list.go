@@ -46,7 +46,7 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request, v *view, f *feed.F
 	if v.from.Mixed = v.from.Mixed || (v.from.Moment != "" && v.from.Moment != listing.Moment); v.from.Mixed {
 		w.Header().Add("Warning", `299 - "this page is of a later moment than the first"`)
 	}
-	// The summary can be large, so it is done with before the client has a say.
+	v.narrow(listing.Subscription, summary)
 	l := &lister{view: v, listing: listing}
 	if v.limit > 0 {
 		listing.Keep(summary)
@@ -85,7 +85,7 @@ func (l *lister) read() error {
 		switch r := change.New; {
 		case change.EndOfState:
 			l.done = true
-		case !l.reaches(r.Kind, r.Namespace) || !l.matches(r):
+		case !l.reaches(r.Part()) || !l.matches(r):
 		case l.sent == l.limit && l.limit > 0:
 			l.done, l.more = true, true
 			return nil
@@ -123,10 +123,8 @@ func (v *view) total(summary feed.Summary) (total int64) {
 	if v.labels != nil || len(v.verdicts) > 0 || len(v.objectNames) > 0 {
 		return 0
 	}
-	for tally, n := range summary.Counts {
-		if v.reaches(tally.Kind, tally.Namespace) && admits(v.states, tally.State) && admits(v.healths, tally.Health) {
-			total += int64(n)
-		}
+	for tally := range v.tallies(summary) {
+		total += int64(tally.Objects)
 	}
 	return total
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strconv"
@@ -85,7 +86,7 @@ func (s *Server) admitScraper(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request, caller *access.Caller) error {
-	registry, err := s.clusterMetrics(r.Context(), caller.Grants("list"))
+	registry, err := s.clusterMetrics(r.Context(), caller)
 	if err != nil {
 		return err
 	}
@@ -107,22 +108,23 @@ func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request, caller *ac
 }
 
 // clusterMetrics builds the series about the cluster for each caller anew, from what it may list.
-func (s *Server) clusterMetrics(ctx context.Context, grants *access.Grants) (*prometheus.Registry, error) {
-	registry := prometheus.NewRegistry()
+func (s *Server) clusterMetrics(ctx context.Context, caller *access.Caller) (*prometheus.Registry, error) {
+	registry, grants := prometheus.NewRegistry(), caller.Grants("list")
 	series := newDuckSeries(registry)
 	for _, d := range s.options.Ducks {
 		f := s.feeds.Running(d)
 		if f == nil {
 			continue
 		}
-		v, summary := s.newView(d, query{}, grants), f.Summary()
+		v, summary := s.newView(d, query{}, caller, grants), f.Summary()
+		v.namesEveryKind, v.mayFallShort = true, true // a scraper can name no namespace
 		if err := v.open(ctx, summary); err != nil {
 			return nil, err
 		}
 		series.add(v, summary)
 		// Alerts must not come and go with the ducks that someone happens to look at.
 		if s.options.ObjectMetrics && slices.Contains(s.options.Pinned, d) {
-			series.addObjects(v, f.Unhealthy(), s.options.MaxObjectMetrics)
+			series.addObjects(v, f, s.options.MaxObjectMetrics)
 		}
 	}
 	informers, err := visibleInformers(ctx, s.factory.States(), grants)
@@ -145,6 +147,8 @@ func visibleInformers(ctx context.Context, states informerStates, grants *access
 	for _, state := range states {
 		places = append(places, placeOf(state))
 	}
-	err := grants.Decide(ctx, places)
-	return slices.DeleteFunc(states, func(s informerfactory.State) bool { return !grants.Allows(placeOf(s)) }), err
+	if err := grants.Decide(ctx, places); err != nil && !errors.Is(err, access.ErrTooMany) {
+		return nil, err
+	}
+	return slices.DeleteFunc(states, func(s informerfactory.State) bool { return !grants.Allows(placeOf(s)) }), nil
 }

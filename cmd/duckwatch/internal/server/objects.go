@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -29,10 +30,13 @@ func (s *Server) serveObjects(w http.ResponseWriter, r *http.Request, caller *ac
 	if err != nil {
 		return err
 	}
-	ctx, v := r.Context(), s.newView(d, q, caller.Grants(q.verb()))
+	ctx, v := r.Context(), s.newView(d, q, caller, caller.Grants(q.verb()))
+	if q.watch && q.rows {
+		v.listing = caller.Grants("list")
+	}
 	// A caller who may see nothing must not start informers, or keep them running.
 	if caller != nil {
-		if err := s.screen(ctx, v, caller); err != nil {
+		if err := s.screen(ctx, v); err != nil {
 			return err
 		}
 	}
@@ -51,16 +55,26 @@ func (s *Server) serveObjects(w http.ResponseWriter, r *http.Request, caller *ac
 }
 
 // screen checks a request before its duck is started. A caller who lacks only the verb watch is told so.
-func (s *Server) screen(ctx context.Context, v *view, caller *access.Caller) error {
+func (s *Server) screen(ctx context.Context, v *view) error {
 	summary := s.preview(ctx, v.duck)[0]
 	err := v.enter(ctx, summary)
-	if refusal, ok := errors.AsType[*publicError](err); ok && v.watch && refusal.status.Code == http.StatusForbidden {
-		if s.newView(v.duck, v.query, caller.Grants("list")).enter(ctx, summary) == nil {
-			return failure(http.StatusForbidden, metav1.StatusReasonForbidden,
-				"you may list the kinds of %s, but not watch them; ask for the verb watch, or leave out watch=true", v.duck).because("MissingVerb", "watch")
-		}
+	if !v.watch || !isForbidden(err) {
+		return err
 	}
-	return err
+	switch listErr := s.newView(v.duck, v.query, v.caller, cmp.Or(v.listing, v.caller.Grants("list"))).enter(ctx, summary); {
+	case listErr == nil:
+		return failure(http.StatusForbidden, metav1.StatusReasonForbidden,
+			"you may list the kinds of %s, but not watch them; ask for the verb watch, or leave out watch=true", v.duck).because("MissingVerb", "watch")
+	case isForbidden(listErr):
+		return err
+	default: // a plain refusal would say that the caller may not list them either
+		return listErr
+	}
+}
+
+func isForbidden(err error) bool {
+	public, ok := errors.AsType[*publicError](err)
+	return ok && public.status.Code == http.StatusForbidden
 }
 
 // enter opens the view and checks the request against it.

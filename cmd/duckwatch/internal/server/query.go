@@ -18,6 +18,9 @@ import (
 // maxValues bounds the values of one parameter, since each may cost reviews.
 const maxValues = 100
 
+// everyNamespace is the value of namespace that sets [query.clusterWide].
+const everyNamespace = "*"
+
 // A query is the parameters of a request. An empty list lets everything through.
 type query struct {
 	namespaces, resources, objectNames []string
@@ -26,10 +29,13 @@ type query struct {
 	states                             []duck.State
 	healths                            []duck.Health
 
-	watch, rows bool
-	timeout     time.Duration
-	limit       int64
-	from        continueToken
+	// clusterWide keeps only the kinds that the caller may read in every namespace.
+	clusterWide bool
+
+	watch, rows, omitKinds bool
+	timeout                time.Duration
+	limit                  int64
+	from                   continueToken
 }
 
 var objectParameters = []string{"namespace", "name", "labelSelector", "resource", "verdict", "state", "health", "as", "limit", "continue", "watch", "timeoutSeconds"}
@@ -69,7 +75,9 @@ func (q *query) set(name, text string) (err error) {
 	}
 	switch name {
 	case "namespace":
-		q.namespaces, err = list, checkNamespaces(list)
+		if q.clusterWide = text == everyNamespace; !q.clusterWide {
+			q.namespaces, err = slices.Compact(slices.Sorted(slices.Values(list))), checkNamespaces(list)
+		}
 	case "resource":
 		q.resources = list
 	case "name":
@@ -81,7 +89,7 @@ func (q *query) set(name, text string) (err error) {
 	case "state":
 		q.states, err = among(list, allStates...)
 	case "health":
-		q.healths, err = among(list, worstFirst...)
+		q.healths, err = among(list, feed.WorstFirst...)
 	case "limit":
 		if q.limit, err = strconv.ParseInt(text, 10, 64); err != nil || q.limit < 0 {
 			err = fmt.Errorf("%q is not a number of items", text)
@@ -92,9 +100,9 @@ func (q *query) set(name, text string) (err error) {
 		_, err = among([]string{text}, "objects", "rows")
 		q.rows = text == "rows"
 	case "watch":
-		if q.watch, err = strconv.ParseBool(text); err != nil {
-			err = fmt.Errorf("%q is not true or false", text)
-		}
+		q.watch, err = parseBool(text)
+	case "omitKinds":
+		q.omitKinds, err = parseBool(text)
 	case "timeoutSeconds":
 		seconds, err := strconv.ParseUint(text, 10, 31)
 		if err != nil {
@@ -105,10 +113,15 @@ func (q *query) set(name, text string) (err error) {
 	return err
 }
 
-var (
-	allStates  = []duck.State{duck.StateReady, duck.StateNotReady, duck.StatePending, duck.StateMalformed}
-	worstFirst = []duck.Health{duck.Failed, duck.Degraded, duck.Unknown, duck.Terminating, duck.Progressing, duck.Suspended, duck.Healthy}
-)
+func parseBool(text string) (bool, error) {
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, fmt.Errorf("%q is not true or false", text)
+	}
+	return value, nil
+}
+
+var allStates = []duck.State{duck.StateReady, duck.StateNotReady, duck.StatePending, duck.StateMalformed}
 
 func among[T ~string](list []string, allowed ...T) ([]T, error) {
 	var values []T

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,20 +44,36 @@ func (s *Server) statusOf(ctx context.Context, err error) *metav1.Status {
 	case ok:
 	case ctx.Err() != nil:
 		public = failure(http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, "%v", context.Cause(ctx))
+	case errors.Is(err, access.ErrLapsed):
+		public = failure(http.StatusUnauthorized, metav1.StatusReasonUnauthorized, "%v", access.ErrLapsed)
+	case errors.Is(err, access.ErrTooMany):
+		public = failure(http.StatusBadRequest, metav1.StatusReasonBadRequest, "%v", access.ErrTooMany)
 	case errors.Is(err, access.ErrUnauthenticated):
 		public = s.unauthenticated()
 	case errors.Is(err, access.ErrRevoked):
-		public = failure(http.StatusForbidden, metav1.StatusReasonForbidden, "%v", access.ErrRevoked)
+		public = failure(http.StatusForbidden, metav1.StatusReasonForbidden, "%v", access.ErrRevoked).because("Revoked", "")
 	case errors.Is(err, access.ErrChanged), errors.Is(err, feed.ErrBehind):
 		public = failure(http.StatusGone, metav1.StatusReasonExpired, "%v; watch again", err)
 	case errors.Is(err, access.ErrUnavailable):
 		s.log.Warn("Refusing a caller whose access could not be checked", zap.Error(err))
-		public = failure(http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, "%v", access.ErrUnavailable)
+		public = s.unchecked(err)
 	default:
 		s.log.Error("A request failed", zap.Error(err))
 		public = failure(http.StatusInternalServerError, metav1.StatusReasonInternalError, "the request failed; see the server's log")
 	}
 	return &public.status
+}
+
+// unchecked says why a review could not be made, and when the API server last answered.
+func (s *Server) unchecked(err error) *publicError {
+	public := failure(http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, "%v; see the service's log", access.ErrUnavailable)
+	if trouble := feed.ServerCause(err); trouble != "" {
+		public.status.Message = fmt.Sprintf("%s, so %v", trouble, access.ErrUnavailable)
+	}
+	if last := s.feeds.LastContact(); !last.IsZero() {
+		public.because("LastContact", last.UTC().Format(time.RFC3339))
+	}
+	return public
 }
 
 func (s *Server) unauthenticated() *publicError {

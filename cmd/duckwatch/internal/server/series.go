@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
+	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
 )
 
@@ -16,8 +17,8 @@ const maxReasonBytes = 128
 
 // duckSeries are the metrics of running ducks, as one caller may see them.
 type duckSeries struct {
-	objects, healths, kinds, complete, restricted, clients, unhealthy, omitted *prometheus.GaugeVec
-	encoded                                                                    *prometheus.CounterVec
+	objects, healths, kinds, complete, restricted, clients, unhealthy, problems, omitted *prometheus.GaugeVec
+	encoded                                                                              *prometheus.CounterVec
 }
 
 func newDuckSeries(registry *prometheus.Registry) duckSeries {
@@ -35,6 +36,8 @@ func newDuckSeries(registry *prometheus.Registry) duckSeries {
 		clients:    gauge("duckwatch_watch_clients", "Open streams.", "duck"),
 		unhealthy: gauge("duckwatch_unhealthy_object_since_seconds", "The Unix time since which an object has not been healthy.",
 			"duck", "group", "kind", "namespace", "name", "health", "reason"),
+		problems: gauge("duckwatch_problem_since_seconds", "The Unix time since which something has been wrong with an object or with what it owns. There is one series for each such tree.",
+			"duck", "group", "kind", "namespace", "name", "health", "reason", "cause"),
 		omitted: gauge("duckwatch_unhealthy_objects_omitted", "Objects that are not healthy and have no series, because of --max-object-metrics.", "duck"),
 		encoded: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "duckwatch_events_encoded_total", Help: "Events encoded since the duck was started."}, []string{"duck"}),
 	}
@@ -54,10 +57,8 @@ func (s duckSeries) add(v *view, summary feed.Summary) {
 			}
 		}
 	}
-	for tally, n := range summary.Counts {
-		if v.reaches(tally.Kind, tally.Namespace) {
-			s.healths.WithLabelValues(name, tally.Namespace, string(tally.Health)).Add(float64(n))
-		}
+	for tally := range v.tallies(summary) {
+		s.healths.WithLabelValues(name, tally.Namespace, string(tally.Health)).Add(float64(tally.Objects))
 	}
 	s.complete.WithLabelValues(name).Set(oneIf(c.Complete))
 	s.restricted.WithLabelValues(name).Set(oneIf(c.Restricted))
@@ -67,24 +68,50 @@ func (s duckSeries) add(v *view, summary feed.Summary) {
 	}
 }
 
-// addObjects gives a series to the worst of records, and among those to the
-// ones that have been so the longest, so that an alert does not lose its series to a newcomer.
-func (s duckSeries) addObjects(v *view, records []*feed.Record, limit int) {
-	records = slices.DeleteFunc(records, func(r *feed.Record) bool { return !v.reaches(r.Kind, r.Namespace) })
-	if len(records) > limit {
-		slices.SortFunc(records, func(a, b *feed.Record) int {
-			if order := cmp.Or(slices.Index(worstFirst, a.Health)-slices.Index(worstFirst, b.Health), cmp.Compare(a.UnhealthySince, b.UnhealthySince)); order != 0 {
-				return order
-			}
-			return feed.Compare(a, b)
-		})
+// addObjects gives a series to each object that is not healthy, and to each problem.
+func (s duckSeries) addObjects(v *view, f *feed.Feed, limit int) {
+	visible := func(r *feed.Record) bool { return v.reaches(r.Part()) }
+	labels := func(p feed.Problem, reason string, more ...string) []string {
+		r := p.Subject
+		return append([]string{v.duck.Name, r.Kind.Resource.Group, r.Kind.Kind, r.Namespace, r.Name, string(p.Health), shortReason(reason)}, more...)
 	}
-	kept := records[:min(len(records), limit)]
-	for _, r := range kept {
-		reason := strings.ToValidUTF8(r.Reason[:min(len(r.Reason), maxReasonBytes)], "")
-		s.unhealthy.WithLabelValues(v.duck.Name, r.Kind.Resource.Group, r.Kind.Kind, r.Namespace, r.Name, string(r.Health), reason).Set(float64(r.UnhealthySince))
+	var objects []feed.Problem
+	for _, r := range f.Unhealthy() {
+		if visible(r) {
+			objects = append(objects, feed.Alone(r))
+		}
 	}
-	s.omitted.WithLabelValues(v.duck.Name).Set(float64(len(records) - len(kept)))
+	for _, p := range worst(objects, limit) {
+		s.unhealthy.WithLabelValues(labels(p, p.Subject.Reason)...).Set(float64(p.Since))
+	}
+	s.omitted.WithLabelValues(v.duck.Name).Set(float64(max(len(objects)-limit, 0)))
+
+	for _, p := range worst(f.Problems(visible), limit) {
+		reason, cause := p.Cause.Reason, ""
+		if p.Health == duck.Failed {
+			reason = p.Subject.Reason
+		}
+		if feed.Compare(p.Cause, p.Subject) != 0 {
+			cause = p.Cause.Kind.Kind + "/" + p.Cause.Name
+		}
+		s.problems.WithLabelValues(labels(p, reason, cause)...).Set(float64(p.Since))
+	}
+}
+
+// worst keeps the worst of problems, and among those the ones that have been so
+// the longest, so that an alert does not lose its series to a newcomer.
+func worst(problems []feed.Problem, limit int) []feed.Problem {
+	if len(problems) <= limit {
+		return problems
+	}
+	slices.SortFunc(problems, func(a, b feed.Problem) int {
+		return cmp.Or(slices.Index(feed.WorstFirst, a.Health)-slices.Index(feed.WorstFirst, b.Health), cmp.Compare(a.Since, b.Since), feed.Compare(a.Subject, b.Subject))
+	})
+	return problems[:limit]
+}
+
+func shortReason(reason string) string {
+	return strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], "")
 }
 
 func oneIf(condition bool) float64 {

@@ -18,6 +18,7 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/net/netutil"
+	"k8s.io/client-go/discovery"
 	authenticationv1 "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	authorizationv1 "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
@@ -90,6 +91,10 @@ func newServer(config *rest.Config, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	versions, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
 	s := &Server{
 		options: options, log: options.Logger, metrics: newProcessMetrics(options.Scope.Shard), client: client, walks: &walks{turns: make(chan struct{}, parallelWalks)},
 		factory: informerfactory.New(client, informerfactory.Options{Logger: options.Logger, ShareEqualParts: true}),
@@ -98,6 +103,9 @@ func newServer(config *rest.Config, options Options) (*Server, error) {
 	s.outlet = &outlet{stallTimeout: options.StallTimeout, onCut: s.metrics.cut.Inc}
 	s.feeds = feed.NewPool(feed.Options{
 		Factory: s.factory, Finder: finder, Scope: options.Scope, Logger: options.Logger,
+		Ping: func(ctx context.Context) error {
+			return versions.RESTClient().Get().AbsPath("/version").Do(ctx).Error()
+		},
 		Discreet: options.DelegateAccess, MaxBacklog: options.MaxBacklog, IdleTimeout: options.IdleTimeout,
 	})
 	if options.CertFile != "" {

@@ -81,6 +81,8 @@ func TestParseQuery(t *testing.T) {
 		"token=A":                                "",
 		"state=ready,+pending&state=malformed":   "",
 		"labelSelector=a+in+(b,c)":               "",
+		"namespace=*":                            "",
+		"namespace=*,a":                          `"*" is not the name of a namespace`,
 		"labelselector=a":                        `unknown parameter "labelselector"`,
 		"labelSelector=a+in+(":                   "labelSelector: ",
 		"namespace=Team":                         `"Team" is not the name of a namespace`,

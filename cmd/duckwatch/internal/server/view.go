@@ -3,37 +3,45 @@ package server
 import (
 	"context"
 	"errors"
+	"iter"
 	"net/http"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/access"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/follow"
-	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/kinds"
 )
-
-// everything is what a caller must have access to in order to wait on a duck that has no kind yet.
-var everything = access.Place{Resource: schema.GroupVersionResource{Group: "*", Version: "*", Resource: "*"}}
 
 // A view is the part of a duck that one request asks for and its caller may see.
 type view struct {
 	query
-	duck   *duck.Definition
-	scope  feed.Scope
-	grants *access.Grants // nil unless access is delegated
+	duck  *duck.Definition
+	scope feed.Scope
 	// resolved is what kubectl would take each of query.resources for.
 	resolved map[string][]kinds.Kind
 	selected map[schema.GroupVersionResource]bool // a memo for selects
+
+	// These are nil unless access is delegated. listing is only for a stream of
+	// rows, and is asked whether the caller may list what it may not watch.
+	caller          *access.Caller
+	grants, listing *access.Grants
+	restricted      bool
+	listOnly        sets.Set[schema.GroupVersionResource]
+	// namesEveryKind is for an answer that tells of kinds without objects too.
+	// mayFallShort has it leave out what would take too many reviews, and not fail.
+	namesEveryKind, mayFallShort bool
 }
 
-func (s *Server) newView(d *duck.Definition, q query, grants *access.Grants) *view {
-	return &view{query: q, duck: d, scope: s.options.Scope, grants: grants}
+func (s *Server) newView(d *duck.Definition, q query, caller *access.Caller, grants *access.Grants) *view {
+	q.clusterWide = q.clusterWide && caller != nil
+	return &view{query: q, duck: d, scope: s.options.Scope, caller: caller, grants: grants, listOnly: sets.New[schema.GroupVersionResource]()}
 }
 
 // open finds out what the caller may see of a feed.
@@ -44,58 +52,11 @@ func (v *view) open(ctx context.Context, summary feed.Summary) error {
 			v.resolved[name], _ = summary.Survey.Resolve(name) // check reports a name that matches nothing
 		}
 	}
-	var populated []access.Place
-	for tally := range summary.Counts {
-		if v.spans(tally.Kind, tally.Namespace) {
-			populated = append(populated, access.Place{Resource: tally.Kind.Resource, Namespace: tally.Namespace})
-		}
+	err := v.learnRights(ctx, summary)
+	if errors.Is(err, access.ErrTooMany) {
+		return v.askForNamespace(summary.Coverage)
 	}
-	if err := v.grants.Decide(ctx, populated); err != nil {
-		return err
-	}
-	return v.review(ctx, summary.Coverage)
-}
-
-// review decides which kinds the caller may know of.
-func (v *view) review(ctx context.Context, coverage *feed.Coverage) error {
-	if v.grants == nil {
-		return nil
-	}
-	var places []access.Place
-	if len(coverage.Kinds) == 0 {
-		places = append(places, everything)
-	}
-	known := v.grants.Namespaces()
-	for _, kind := range coverage.Kinds {
-		if !v.selects(&kind.Kind) {
-			continue
-		}
-		places = append(places, v.wanted(kind.Kind)...)
-		// A kind in trouble may have no objects that would lead to the caller's namespaces.
-		if kind.Namespaced && kind.Phase != informerfactory.Synced {
-			places = append(places, placesOf(kind.Kind, known)...)
-		}
-	}
-	return v.grants.Decide(ctx, places)
-}
-
-// wanted returns where a whole answer needs access to a kind.
-func (v *view) wanted(kind kinds.Kind) []access.Place {
-	switch {
-	case kind.Namespaced && len(v.namespaces) > 0:
-		return placesOf(kind, v.namespaces)
-	case kind.Namespaced && len(v.scope.Namespaces) > 0:
-		return placesOf(kind, v.scope.Namespaces)
-	}
-	return []access.Place{{Resource: kind.Resource}}
-}
-
-func placesOf(kind kinds.Kind, namespaces []string) []access.Place {
-	places := make([]access.Place, len(namespaces))
-	for i, namespace := range namespaces {
-		places[i] = access.Place{Resource: kind.Resource, Namespace: namespace}
-	}
-	return places
+	return err
 }
 
 // selects reports whether the query asks for a kind.
@@ -125,23 +86,40 @@ func (v *view) names(name string, kind kinds.Kind) bool {
 	return slices.ContainsFunc(v.resolved[name], func(k kinds.Kind) bool { return k.Resource.GroupResource() == r.GroupResource() })
 }
 
-// spans reports whether the query asks for a kind in a namespace.
-func (v *view) spans(kind *kinds.Kind, namespace string) bool {
-	return admits(v.namespaces, namespace) && v.selects(kind)
+// spans reports whether the query asks for a part.
+func (v *view) spans(part feed.Part) bool {
+	return admits(v.namespaces, part.Namespace) && v.selects(part.Kind)
 }
 
-// reaches reports whether the query asks for, and the caller may see, a kind in a namespace.
-func (v *view) reaches(kind *kinds.Kind, namespace string) bool {
-	return v.spans(kind, namespace) && v.grants.Allows(access.Place{Resource: kind.Resource, Namespace: namespace})
+// reaches reports whether the query asks for, and the caller may see, a part.
+func (v *view) reaches(part feed.Part) bool { return v.spans(part) && v.grants.Allows(v.placeOf(part)) }
+
+// tallies yields those that may have objects for the answer.
+func (v *view) tallies(summary feed.Summary) iter.Seq[*feed.Tally] {
+	return func(yield func(*feed.Tally) bool) {
+		for t := range summary.Counts.In(v.namespaces...) {
+			if admits(v.states, t.State) && admits(v.healths, t.Health) && v.reaches(t.Part) && !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+// narrow spares a subscription the parts of its state that have nothing for the answer.
+func (v *view) narrow(subscription *feed.Subscription, summary feed.Summary) {
+	if len(v.namespaces)+len(v.resources)+len(v.states)+len(v.healths) == 0 && !v.restricted {
+		return
+	}
+	var parts []feed.Part
+	for t := range v.tallies(summary) {
+		parts = append(parts, t.Part)
+	}
+	subscription.Narrow(parts)
 }
 
 // kinds returns those that the query asks for and the caller may know of.
 func (v *view) kinds(coverage *feed.Coverage) []follow.KindSync {
 	return slices.DeleteFunc(slices.Clone(coverage.Kinds), func(k follow.KindSync) bool { return !v.knows(&k.Kind) })
-}
-
-func (v *view) knows(kind *kinds.Kind) bool {
-	return v.selects(kind) && v.grants.Anywhere(kind.Resource)
 }
 
 // counts returns the objects of each resource and state that the caller may see.
@@ -153,9 +131,9 @@ func (v *view) counts(summary feed.Summary) map[schema.GroupVersionResource]map[
 			counts[kind.Resource][state] = 0
 		}
 	}
-	for tally, n := range summary.Counts {
-		if byState := counts[tally.Kind.Resource]; byState != nil && v.reaches(tally.Kind, tally.Namespace) {
-			byState[tally.State] += n
+	for tally := range v.tallies(summary) {
+		if byState := counts[tally.Kind.Resource]; byState != nil {
+			byState[tally.State] += tally.Objects
 		}
 	}
 	return counts
@@ -165,7 +143,7 @@ func (v *view) counts(summary feed.Summary) map[schema.GroupVersionResource]map[
 // caller may not see gets the same answer as one that does not exist.
 func (v *view) check(coverage *feed.Coverage) error {
 	visible := v.kinds(coverage)
-	if len(visible) == 0 && len(v.resources) == 0 && !v.grants.Allows(everything) {
+	if len(visible) == 0 && len(v.resources) == 0 && !v.grants.Allows(access.Everything) {
 		return v.refuse("kind", coverage)
 	}
 	for _, name := range v.resources {
@@ -193,7 +171,8 @@ func (v *view) refuse(what string, coverage *feed.Coverage) error {
 		return failure(http.StatusForbidden, metav1.StatusReasonForbidden, "%s has no %s that you may %s in %s", v.duck, what, v.verb(), strings.Join(v.namespaces, " or "))
 	}
 	return failure(http.StatusForbidden, metav1.StatusReasonForbidden,
-		"%s has no %s that you may %s across the cluster; if you have access in a namespace, name it", v.duck, what, v.verb())
+		"%s has no %s that you may %s across the cluster, and this instance has no object of it for you; if you have access in a namespace, name it",
+		v.duck, what, v.verb()).because(namespaceNeeded, "")
 }
 
 // verb is what the API server would require for the same request.

@@ -30,7 +30,8 @@ type stream struct {
 	heartbeat    time.Duration
 	beat         *time.Ticker
 	// told is the completeness that the last bookmark gave. It is nil until the first.
-	told [][]byte
+	told     [][]byte
+	coverage *feed.Coverage // that it was of
 }
 
 func (s *Server) watch(w http.ResponseWriter, r *http.Request, v *view, f *feed.Feed) error {
@@ -40,6 +41,7 @@ func (s *Server) watch(w http.ResponseWriter, r *http.Request, v *view, f *feed.
 	if err := v.enter(ctx, summary); err != nil {
 		return err
 	}
+	v.narrow(subscription, summary)
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
 	st := &stream{view: v, subscription: subscription, heartbeat: s.options.Heartbeat, beat: time.NewTicker(s.options.Heartbeat)}
 	defer st.beat.Stop()
@@ -76,13 +78,13 @@ func (st *stream) run(ctx context.Context, recheckInterval time.Duration) error 
 		case <-st.subscription.Ready():
 			// After a long write both may be due, and the check has to come first.
 			if isDue(recheck) {
-				err = st.grants.Recheck(ctx)
+				err = st.recheck(ctx)
 			}
 			if err == nil {
 				err = st.forward(ctx)
 			}
 		case <-recheck:
-			err = st.grants.Recheck(ctx)
+			err = st.recheck(ctx)
 		case <-st.beat.C:
 			if st.told != nil {
 				st.writeBookmark(false)
@@ -95,13 +97,26 @@ func (st *stream) run(ctx context.Context, recheckInterval time.Duration) error 
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
-		if err != nil {
+		if errors.Is(err, access.ErrTooMany) { // places that have come and gone count no longer for a new stream
+			return access.ErrChanged
+		} else if err != nil {
 			return err
 		}
 		if st.body.flush() != nil {
 			return errClientGone
 		}
 	}
+}
+
+func (st *stream) recheck(ctx context.Context) error {
+	if err := st.grants.Recheck(ctx); err != nil {
+		return err
+	}
+	err := st.listing.Recheck(ctx)
+	if errors.Is(err, access.ErrRevoked) { // which takes nothing from this stream
+		return access.ErrChanged
+	}
+	return err
 }
 
 func isDue(tick <-chan time.Time) bool {
@@ -119,8 +134,14 @@ func (st *stream) forward(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := st.grants.Decide(ctx, st.undecided(changes)); err != nil {
-		return err
+	if places := st.undecided(changes); len(places) > 0 {
+		if err := st.decide(ctx, places); err != nil {
+			return err
+		}
+		// What was refused may have made the stream restricted.
+		if st.coverage != nil {
+			changes = slices.Insert(slices.Clone(changes), 0, feed.Change{Coverage: st.coverage})
+		}
 	}
 	for _, change := range changes {
 		if change.Coverage == nil {
@@ -130,6 +151,7 @@ func (st *stream) forward(ctx context.Context) error {
 		if err := st.review(ctx, change.Coverage); err != nil {
 			return err
 		}
+		st.coverage = change.Coverage
 		if now := st.completeness(change.Coverage).members(); !slices.EqualFunc(now, st.told, bytes.Equal) {
 			st.told = now
 			st.writeBookmark(change.EndOfState)
@@ -138,14 +160,14 @@ func (st *stream) forward(ctx context.Context) error {
 	return nil
 }
 
-// undecided pays no heed to labels or states, lest the time that reviews take
-// tell a caller about objects that it may not see.
+// undecided returns the places that have got their first object.
 func (st *stream) undecided(changes []feed.Change) []access.Place {
 	var places []access.Place
 	for _, change := range changes {
-		if r := change.New; r != nil && st.spans(r.Kind, r.Namespace) {
-			if place := (access.Place{Resource: r.Kind.Resource, Namespace: r.Namespace}); !st.grants.Decided(place) {
-				places = append(places, place)
+		if r := change.New; r != nil && st.spans(r.Part()) && !st.grants.Decided(st.placeOf(r.Part())) {
+			places = append(places, st.placeOf(r.Part()))
+			if st.namespaced()[0] == metav1.NamespaceAll { // one yes then serves for every namespace to come
+				places = append(places, access.Place{Resource: r.Kind.Resource})
 			}
 		}
 	}
@@ -155,7 +177,7 @@ func (st *stream) undecided(changes []feed.Change) []access.Place {
 // writeChange does as the API server does: an object that enters the filter is
 // added, and one that leaves it is deleted, with the state that last matched.
 func (st *stream) writeChange(change feed.Change) {
-	if !st.reaches(change.New.Kind, change.New.Namespace) {
+	if !st.reaches(change.New.Part()) {
 		return
 	}
 	was, is := st.matches(change.Old), !change.Deleted && st.matches(change.New)

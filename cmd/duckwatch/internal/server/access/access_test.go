@@ -3,7 +3,6 @@ package access
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -26,7 +25,9 @@ func (f creator[T]) Create(_ context.Context, review *T, _ metav1.CreateOptions)
 type fakeServer struct {
 	token   authenticationv1.TokenReviewStatus
 	allowed map[string]bool
-	err     error
+	// covers, if set, says which resources it is allowed there.
+	covers func(group, resource string) bool
+	err    error
 	// evaluationError and denied go in each answer about access.
 	evaluationError string
 	denied          bool
@@ -54,7 +55,8 @@ func (s *fakeServer) reviewer(audiences ...string) *Reviewer {
 	}), creator[authorizationv1.SubjectAccessReview](func(r *authorizationv1.SubjectAccessReview) error {
 		s.asked.Add(1)
 		s.last.Store(&r.Spec)
-		r.Status.Allowed = s.allowed[r.Spec.ResourceAttributes.Namespace]
+		at := r.Spec.ResourceAttributes
+		r.Status.Allowed = (s.allowed[""] || s.allowed[at.Namespace]) && (s.covers == nil || s.covers(at.Group, at.Resource))
 		r.Status.EvaluationError, r.Status.Denied = s.evaluationError, s.denied
 		return s.err
 	}), audiences, ttl)
@@ -137,12 +139,6 @@ func TestRecheck(t *testing.T) {
 		"token expires":    {func(s *fakeServer, _ *Grants) { s.token.Authenticated = false }, ErrUnauthenticated, 1},
 		"server fails":     {func(s *fakeServer, _ *Grants) { s.err = errors.New("down") }, ErrUnavailable, 1},
 		"authorizer fails": {func(s *fakeServer, _ *Grants) { s.allowed, s.evaluationError = nil, "down" }, ErrUnavailable, 1},
-		"too many namespaces pass by": {func(_ *fakeServer, g *Grants) {
-			_ = g.Recheck(context.Background())
-			for i := range maxGrowth + 1 {
-				g.decided[Place{widgets, fmt.Sprint(i)}] = false
-			}
-		}, ErrChanged, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -12,31 +13,30 @@ import (
 )
 
 const (
+	// MaxReviews bounds the reviews of one request, but for those of [Grants.Recheck].
+	MaxReviews = 1000
+	// reserve is the part of them that a search leaves for deciding about objects.
+	reserve = 100
 	// parallelReviews bounds the reviews that one request has under way.
 	parallelReviews = 8
 	// refusalRounds is how many calls of Recheck there are to one that asks
 	// about refusals. They are many, and a late yes harms nobody.
 	refusalRounds = 10
-	// maxGrowth bounds what a stream remembers as namespaces come and go.
-	maxGrowth = 10_000
 )
-
-// A Place is a resource in one namespace or, if Namespace is empty, in all.
-type Place struct {
-	Resource  schema.GroupVersionResource
-	Namespace string
-}
 
 // Grants holds where one caller may use one verb. A decision stands for as long
 // as the Grants do, so a stream never shows a change to an object that it hid.
-// The nil Grants allow everything. They are for one goroutine.
+// The nil Grants allow everything. All Grants of one Caller are for one goroutine.
 type Grants struct {
 	caller   *Caller
 	verb     string
+	limit    int // of the caller's reviews
 	decided  map[Place]bool
 	anywhere sets.Set[schema.GroupVersionResource]
-
-	rounds, firstSize int
+	// searched has what Find learnt on its way. Nothing is shown on the strength
+	// of that, so it needs no recheck.
+	searched *Grants
+	rounds   int
 }
 
 // Grants returns Grants in which nothing is decided yet.
@@ -44,20 +44,45 @@ func (c *Caller) Grants(verb string) *Grants {
 	if c == nil {
 		return nil
 	}
-	return &Grants{caller: c, verb: verb, decided: map[Place]bool{}, anywhere: sets.New[schema.GroupVersionResource]()}
+	return &Grants{caller: c, verb: verb, limit: MaxReviews, decided: map[Place]bool{}, anywhere: sets.New[schema.GroupVersionResource]()}
 }
 
 // Allows reports whether the caller is known to have access to a place.
 func (g *Grants) Allows(p Place) bool {
-	return g == nil || g.decided[Place{Resource: p.Resource}] || g.decided[p]
+	allowed, _ := g.lookup(p)
+	return allowed
 }
 
-// Anywhere reports whether the caller is known to have access to a resource in any namespace.
+// Decided reports whether Decide has nothing to ask about a place.
+func (g *Grants) Decided(p Place) bool {
+	_, decided := g.lookup(p)
+	return decided
+}
+
+func (g *Grants) lookup(p Place) (allowed, decided bool) {
+	if g == nil {
+		return true, true
+	}
+	if allowed, decided = g.decided[p]; decided {
+		return allowed, true
+	}
+	allowed = g.allowsWider(p)
+	return allowed, allowed
+}
+
+func (g *Grants) allowsWider(p Place) bool {
+	return (p != Everything && g.decided[Everything]) || slices.ContainsFunc(widenings, func(widen widening) bool {
+		wider := widen(p)
+		return wider != p && g.decided[wider]
+	})
+}
+
+// Anywhere reports whether the caller is known to have access to a namespaced resource in any namespace.
 func (g *Grants) Anywhere(resource schema.GroupVersionResource) bool {
-	return g == nil || g.anywhere.Has(resource)
+	return g == nil || g.anywhere.HasAny(Everything.Resource, wholeGroup(Place{Resource: resource}).Resource, resource)
 }
 
-// Namespaces returns those in which the caller is known to have access that it lacks in others.
+// Namespaces returns those in which the caller is known to have access that it may lack in others.
 func (g *Grants) Namespaces() []string {
 	namespaces := sets.New[string]()
 	if g != nil {
@@ -70,60 +95,86 @@ func (g *Grants) Namespaces() []string {
 	return sets.List(namespaces)
 }
 
-// Decided reports whether Decide has nothing to ask about a place.
-func (g *Grants) Decided(p Place) bool {
-	if g.Allows(p) {
-		return true
-	}
-	_, refused := g.decided[p]
-	return refused
-}
-
-// Decide asks about each place that is not decided. It asks about the whole
-// cluster first, where a yes answers for every namespace.
+// Decide asks about each place that is not decided. It asks the widest questions
+// first, where one yes answers for many. If what is left would take the request
+// past [MaxReviews], it asks none of that and returns [ErrTooMany].
 func (g *Grants) Decide(ctx context.Context, places []Place) error {
-	if g == nil || len(places) == 0 {
+	if !slices.ContainsFunc(places, func(p Place) bool { return !g.Decided(p) }) {
 		return nil
 	}
-	whole := make([]Place, len(places))
-	for i, p := range places {
-		whole[i].Resource = p.Resource
+	if err := g.settle(ctx, []Place{Everything}); err != nil {
+		return err
 	}
-	for _, round := range [][]Place{whole, places} {
-		open := slices.DeleteFunc(sets.New(round...).UnsortedList(), g.Decided)
-		answers, err := g.ask(ctx, open)
-		if err != nil {
+	open := slices.DeleteFunc(sets.New(places...).UnsortedList(), g.Decided)
+	for _, questions := range widerQuestions(open) {
+		if err := g.settle(ctx, questions); err != nil && !errors.Is(err, ErrTooMany) {
 			return err
 		}
-		for i, p := range open {
-			if g.decided[p] = answers[i]; answers[i] {
-				g.anywhere.Insert(p.Resource)
-			}
+		if open = slices.DeleteFunc(open, g.Decided); len(open) == 0 {
+			break
+		}
+	}
+	return g.settle(ctx, open)
+}
+
+// settle asks about distinct places just as they are. It uses up the slice.
+func (g *Grants) settle(ctx context.Context, places []Place) error {
+	places = slices.DeleteFunc(places, g.Decided)
+	if len(places) > 0 && g.caller.reviews+len(places) > g.limit {
+		return ErrTooMany
+	}
+	g.caller.reviews += len(places)
+	answers, err := g.ask(ctx, places)
+	if err != nil {
+		return err
+	}
+	for i, p := range places {
+		if g.decided[p] = answers[i]; answers[i] {
+			g.anywhere.Insert(p.Resource)
 		}
 	}
 	return nil
 }
 
+// Find reports whether one of places is allowed or, if allowed is false, whether
+// one is refused. It stops asking soon after the first, and decides only that.
+func (g *Grants) Find(ctx context.Context, places []Place, allowed bool) (bool, error) {
+	if slices.ContainsFunc(places, func(p Place) bool { return g.Decided(p) && g.Allows(p) == allowed }) {
+		return true, nil
+	}
+	for some := range slices.Chunk(slices.DeleteFunc(slices.Clone(places), g.Decided), parallelReviews) {
+		if g.searched == nil {
+			g.searched = g.caller.Grants(g.verb)
+			g.searched.limit -= reserve
+		}
+		if err := g.searched.Decide(ctx, some); err != nil {
+			return false, err
+		}
+		if i := slices.IndexFunc(some, func(p Place) bool { return g.searched.Allows(p) == allowed }); i >= 0 {
+			return true, g.Decide(ctx, some[i:i+1])
+		}
+	}
+	return false, nil
+}
+
 // Recheck reviews the token and the decisions again, and fails unless they stand.
 func (g *Grants) Recheck(ctx context.Context) error {
-	// A caller that is known already does not queue behind those who are not.
-	caller, err := g.caller.reviewer.authenticate(ctx, g.caller.token, nil)
-	if err != nil {
+	if g == nil {
+		return nil
+	}
+	if err := g.caller.reauthenticate(ctx); err != nil {
 		return err
 	}
-	g.caller = caller // its groups may have changed
-	if g.rounds++; g.rounds == 1 {
-		g.firstSize = len(g.decided)
-	}
+	g.rounds++
 	places := slices.DeleteFunc(slices.Collect(maps.Keys(g.decided)), func(p Place) bool {
-		return !g.decided[p] && g.rounds%refusalRounds != 0
+		if g.decided[p] {
+			return g.allowsWider(p)
+		}
+		return g.rounds%refusalRounds != 0
 	})
 	answers, err := g.ask(ctx, places)
 	if err != nil {
 		return err
-	}
-	if len(g.decided) > g.firstSize+maxGrowth {
-		err = ErrChanged
 	}
 	for i, p := range places {
 		switch {

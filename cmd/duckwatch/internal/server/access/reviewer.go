@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -28,6 +29,9 @@ var (
 	ErrUnauthenticated = errors.New("a valid bearer token is required")
 	ErrUnavailable     = errors.New("access could not be checked")
 	ErrRevoked         = errors.New("access was revoked")
+	ErrTooMany         = fmt.Errorf("it would take over %d reviews to find out what you may read", MaxReviews)
+	// ErrLapsed is the ErrUnauthenticated of a token that was accepted earlier.
+	ErrLapsed = fmt.Errorf("the token has expired or was withdrawn; %w", ErrUnauthenticated)
 	// ErrChanged means that a stream has to start again to show all that it should.
 	ErrChanged = errors.New("what the caller may see has changed")
 )
@@ -66,11 +70,12 @@ func NewReviewer(tokens Creator[authenticationv1.TokenReview], subjects Creator[
 	}
 }
 
-// A Caller is an authenticated user. The nil Caller may do everything.
+// A Caller is the authenticated user of one request. The nil Caller may do everything.
 type Caller struct {
 	reviewer *Reviewer
 	token    string
 	user     authenticationv1.UserInfo
+	reviews  int // that the request has needed, whether or not the answer was remembered
 }
 
 // Name returns the user's name.
@@ -79,6 +84,29 @@ func (c *Caller) Name() string {
 		return ""
 	}
 	return c.user.Username
+}
+
+// Home returns the namespace of a ServiceAccount, and "" for any other user.
+func (c *Caller) Home() string {
+	account, ok := strings.CutPrefix(c.Name(), "system:serviceaccount:")
+	if !ok {
+		return ""
+	}
+	namespace, _, _ := strings.Cut(account, ":")
+	return namespace
+}
+
+// reauthenticate reviews the token again, since it may have lapsed or its groups have changed.
+func (c *Caller) reauthenticate(ctx context.Context) error {
+	// A caller that is known already does not queue behind those who are not.
+	now, err := c.reviewer.authenticate(ctx, c.token, nil)
+	if errors.Is(err, ErrUnauthenticated) {
+		return ErrLapsed
+	} else if err != nil {
+		return err
+	}
+	c.user = now.user
+	return nil
 }
 
 // Authenticate returns the owner of a bearer token.
@@ -115,7 +143,7 @@ func (r *Reviewer) authenticate(ctx context.Context, token string, slots chan st
 	if !status.Authenticated || !meantForUs {
 		return nil, ErrUnauthenticated
 	}
-	return &Caller{reviewer: r, token: token, user: status.User}, nil
+	return &Caller{reviewer: r, token: token, user: status.User, reviews: 1}, nil
 }
 
 // MayGet reports whether the caller may get a path that is no resource, such as /metrics.
@@ -123,6 +151,7 @@ func (c *Caller) MayGet(ctx context.Context, path string) (bool, error) {
 	if c == nil {
 		return true, nil
 	}
+	c.reviews++
 	return c.may(ctx, authorizationv1.SubjectAccessReviewSpec{NonResourceAttributes: &authorizationv1.NonResourceAttributes{Verb: "get", Path: path}})
 }
 

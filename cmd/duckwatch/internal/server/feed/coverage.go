@@ -1,18 +1,17 @@
 package feed
 
 import (
+	"cmp"
 	"errors"
-	"io"
-	"net"
 	"slices"
-	"strings"
 	"sync"
+	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/duckwatch/duckwatch/follow"
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/internal/cause"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
@@ -42,6 +41,8 @@ type Gap struct {
 	Group string      `json:"group,omitempty"`
 	Kind  string      `json:"kind,omitempty"`
 	Since metav1.Time `json:"since,omitzero"`
+	// LastContact is when a stale kind was last known to be current.
+	LastContact metav1.Time `json:"lastContact,omitzero"`
 
 	// Of is the kind, or nil.
 	Of   *kinds.Kind `json:"-"`
@@ -65,22 +66,19 @@ func newCoverage(of follow.Coverage, discreet bool) *Coverage {
 func (c *Coverage) explain() []*Gap {
 	var ofKinds, others []*Gap
 	for i := range c.Kinds {
-		if k := &c.Kinds[i]; isGap(k.Phase) {
+		if k := &c.Kinds[i]; IsGap(k.Phase) {
 			ofKinds = append(ofKinds, &Gap{
-				Resource: k.Kind.String(), State: k.Phase, Message: c.Message(*k), Cause: causeOf(k.Phase, k.Err),
-				Group: k.Resource.Group, Kind: k.Kind.Kind, Since: metav1.NewTime(k.Since), Of: &k.Kind,
+				Resource: k.Kind.String(), State: k.Phase, Message: c.Message(*k), Cause: causeOf(*k),
+				Group: k.Resource.Group, Kind: k.Kind.Kind, Since: metav1.NewTime(k.Since), LastContact: metav1.NewTime(lastContact(*k)), Of: &k.Kind,
 			})
 		}
 	}
 	for _, err := range c.Gaps {
-		g := &Gap{Message: err.Error(), Cause: Cause(err)}
+		g := &Gap{Message: err.Error(), Cause: cmp.Or(ServerCause(err), "the service could not find out from the API server which kinds there are")}
 		if errors.Is(err, ErrSecrets) || errors.Is(err, ErrSyncing) {
 			g.Cause = g.Message
 		} else if c.discreet {
 			g.Message = "the service could not look for kinds everywhere; see its log"
-		}
-		if g.Cause == unexplained || g.Cause == forbidden { // which speak of one kind
-			g.Cause = "the service could not find out from the API server which kinds there are"
 		}
 		if !slices.ContainsFunc(others, func(other *Gap) bool { return other.Message == g.Message }) {
 			others = append(others, g)
@@ -95,53 +93,69 @@ func (c *Coverage) explain() []*Gap {
 
 // Message says what is wrong with a kind, if anything is.
 func (c *Coverage) Message(kind follow.KindSync) string {
-	if kind.Err == nil {
+	switch {
+	case kind.Err == nil:
+		return ""
+	case isFirstRead(kind), c.discreet && (cause.Of(kind.Err) == cause.Forbidden || kind.Phase == informerfactory.Missing):
+		return causeOf(kind)
+	case c.discreet:
+		return causeOf(kind) + "; see its log"
+	}
+	return kind.Err.Error()
+}
+
+func lastContact(kind follow.KindSync) time.Time {
+	if kind.Phase != informerfactory.Stale {
+		return time.Time{}
+	}
+	return kind.Since
+}
+
+// isFirstRead is false of a kind that is kept from syncing by some trouble.
+func isFirstRead(kind follow.KindSync) bool {
+	return kind.Phase == informerfactory.Syncing && cause.Of(kind.Err) == cause.Other
+}
+
+func causeOf(kind follow.KindSync) string {
+	switch {
+	case kind.Phase == informerfactory.Missing:
+		return "the API server no longer serves it"
+	case isFirstRead(kind):
+		return "it is being read for the first time"
+	}
+	return Cause(kind.Err)
+}
+
+// ofTheService words the causes that a caller could take to be about itself.
+var ofTheService = map[cause.Cause]string{
+	cause.Other:        "the service cannot read it at present",
+	cause.Unreachable:  "the service cannot reach the API server",
+	cause.NoAnswer:     "the API server does not answer the service",
+	cause.Unauthorized: "the API server does not accept the service's credentials",
+	cause.Forbidden:    "the service may not list and watch it",
+	cause.Throttled:    "the API server asks the service to wait",
+	cause.ServerError:  "the API server answers the service with an error",
+	cause.Webhook:      "the service cannot read it, because its conversion webhook fails",
+}
+
+// Cause says in plain words why a kind could not be read. It repeats nothing of err, so any caller may be told.
+func Cause(err error) string {
+	c := cause.Of(err)
+	return cmp.Or(ofTheService[c], string(c))
+}
+
+// ServerCause is [Cause] for a trouble with the API server as a whole, and "" for any other.
+func ServerCause(err error) string {
+	switch cause.Of(err) {
+	case cause.Unreachable, cause.NoAnswer, cause.Unauthorized, cause.Throttled, cause.ServerError:
+		return Cause(err)
+	default:
 		return ""
 	}
-	switch cause := causeOf(kind.Phase, kind.Err); {
-	case !c.discreet && cause != firstRead:
-		return kind.Err.Error()
-	case cause == firstRead || cause == forbidden || kind.Phase == informerfactory.Missing:
-		return cause
-	default:
-		return cause + "; see its log"
-	}
 }
 
-const (
-	firstRead   = "it is being read for the first time"
-	unexplained = "the service cannot read it at present"
-	forbidden   = "the service may not list and watch it"
-)
-
-// Cause says in plain words why something could not be read. It repeats nothing of err, so any caller may be told.
-func Cause(err error) string { return causeOf(informerfactory.Failed, err) }
-
-func causeOf(phase informerfactory.Phase, err error) string {
-	_, isAnswer := errors.AsType[*apierrors.StatusError](err)
-	_, isNetwork := errors.AsType[net.Error](err)
-	switch {
-	case phase == informerfactory.Missing:
-		return "the API server no longer serves it"
-	case apierrors.IsTooManyRequests(err):
-		return "the API server asks the service to wait"
-	case phase == informerfactory.Syncing:
-		return firstRead
-	case apierrors.IsForbidden(err):
-		return forbidden
-	case apierrors.IsUnauthorized(err):
-		return "the API server does not accept the service's credentials"
-	case strings.Contains(err.Error(), "conversion webhook"): // the server gives it no reason of its own
-		return "the service cannot read it, because its conversion webhook fails"
-	case isAnswer:
-		return "the API server answers the service with an error"
-	case isNetwork || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		return "the service cannot reach the API server"
-	}
-	return unexplained
-}
-
-func isGap(phase informerfactory.Phase) bool {
+// IsGap reports whether a kind's objects may be absent or old.
+func IsGap(phase informerfactory.Phase) bool {
 	return phase == informerfactory.Syncing || phase == informerfactory.Stale || phase == informerfactory.Failed
 }
 
@@ -149,7 +163,7 @@ func isGap(phase informerfactory.Phase) bool {
 func (c *Coverage) unknowns() int {
 	n := len(c.Gaps)
 	for _, k := range c.Kinds {
-		if isGap(k.Phase) {
+		if IsGap(k.Phase) {
 			n++
 		}
 	}

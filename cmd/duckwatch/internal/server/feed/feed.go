@@ -7,7 +7,6 @@
 package feed
 
 import (
-	"maps"
 	"sync"
 	"time"
 
@@ -24,18 +23,10 @@ import (
 // treeDegree keeps small what a change has to copy while a client reads the state.
 const treeDegree = 16
 
-// A Tally counts the objects of one kind in one namespace that have one state and health.
-type Tally struct {
-	Kind      *kinds.Kind
-	Namespace string
-	State     duck.State
-	Health    duck.Health
-}
-
 // A Summary is a feed at one moment, without its records.
 type Summary struct {
 	*Coverage
-	Counts map[Tally]int
+	Counts Counts
 	// Survey is the latest look at the server's kinds, or nil.
 	Survey *kinds.Survey
 	// Subscribers counts the open streams, and Encoded the records made so far.
@@ -50,12 +41,14 @@ type Feed struct {
 	mu        sync.Mutex
 	records   *btree.BTree[*Record]
 	unhealthy sets.Set[*Record]
-	counts    map[Tally]int
+	counts    Counts
 	size      int64 // of records
 	encoded   uint64
 	kinds     map[kinds.Kind]*kinds.Kind // one copy of each, for its records to share
 	settled   bool
-	coverage  *Coverage
+	reported  follow.Coverage // by the informers
+	contact   contact
+	coverage  *Coverage // from those two
 	news      gatherer
 	survey    *kinds.Survey
 	log       changeLog
@@ -64,7 +57,7 @@ type Feed struct {
 
 func newFeed(d *duck.Definition, options Options) *Feed {
 	return &Feed{
-		duck: d, records: btree.New(treeDegree, isBefore), unhealthy: sets.New[*Record](), counts: map[Tally]int{},
+		duck: d, records: btree.New(treeDegree, isBefore), unhealthy: sets.New[*Record](), counts: newCounts(),
 		kinds:    map[kinds.Kind]*kinds.Kind{},
 		coverage: newCoverage(follow.Coverage{Gaps: []error{ErrSyncing}}, options.Discreet),
 		log:      changeLog{maxBacklog: options.MaxBacklog, readers: map[*Subscription]struct{}{}},
@@ -86,19 +79,13 @@ func (f *Feed) Unhealthy() []*Record {
 }
 
 func (f *Feed) summary() Summary {
-	return Summary{Coverage: f.coverage, Counts: maps.Clone(f.counts), Survey: f.survey, Subscribers: f.log.streams, Encoded: f.encoded}
-}
-
-// identity leaves out how a kind was found, which may change while it is followed.
-func identity(kind kinds.Kind) kinds.Kind {
-	kind.Via, kind.HasStatus, kind.StatusSubresource, kind.ScaleSubresource = "", false, false, false
-	return kind
+	return Summary{Coverage: f.coverage, Counts: Counts{f.counts.tree.Clone()}, Survey: f.survey, Subscribers: f.log.streams, Encoded: f.encoded}
 }
 
 func (f *Feed) shared(kind kinds.Kind) *kinds.Kind {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	id := identity(kind)
+	id := kind.Key(nil)
 	if f.kinds[id] == nil {
 		f.kinds[id] = new(id)
 	}
@@ -125,29 +112,21 @@ func (f *Feed) onEvent(e follow.Event[duck.Object]) {
 	defer f.mu.Unlock()
 	f.encoded++
 	change := Change{New: record, Deleted: e.Type == watch.Deleted}
+	var present *Record
 	if change.Deleted {
 		change.Old, _ = f.records.Delete(record)
 	} else {
 		change.Old, _ = f.records.ReplaceOrInsert(record)
-		f.count(record, 1)
+		present = record
 	}
-	if record.date(change.Old, time.Now()); change.Old != nil {
-		f.count(change.Old, -1)
+	record.date(change.Old, time.Now())
+	f.counts.move(change.Old, present)
+	f.size += present.size() - change.Old.size()
+	f.unhealthy.Delete(change.Old)
+	if present != nil && present.Health != duck.Healthy {
+		f.unhealthy.Insert(present)
 	}
 	f.log.append(change, f.size)
-}
-
-func (f *Feed) count(r *Record, delta int) {
-	tally := Tally{r.Kind, r.Namespace, r.State, r.Health}
-	if f.counts[tally] += delta; f.counts[tally] == 0 {
-		delete(f.counts, tally)
-	}
-	f.size += int64(delta) * r.size()
-	if delta < 0 {
-		f.unhealthy.Delete(r)
-	} else if r.Health != duck.Healthy {
-		f.unhealthy.Insert(r)
-	}
 }
 
 func (f *Feed) setSurvey(survey *kinds.Survey) {

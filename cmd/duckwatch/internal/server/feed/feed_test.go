@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"testing"
 	"testing/synctest"
@@ -24,7 +25,11 @@ var widgets = follow.Target{Kind: kinds.Kind{Kind: "Widget", Namespaced: true}}
 
 func publish(f *Feed, eventType watch.EventType, name string, version int) {
 	obj := &apis.Addressable{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name, ResourceVersion: strconv.Itoa(version)}}
-	f.onEvent(follow.Event[duck.Object]{Target: widgets, Event: informerfactory.Event[duck.Object]{Type: eventType, Object: obj}})
+	publishTo(f, widgets, eventType, obj)
+}
+
+func publishTo(f *Feed, target follow.Target, eventType watch.EventType, obj duck.Object) {
+	f.onEvent(follow.Event[duck.Object]{Target: target, Event: informerfactory.Event[duck.Object]{Type: eventType, Object: obj}})
 }
 
 // drain reads for as long as the subscription says that it is ready.
@@ -74,9 +79,21 @@ func TestSubscriptionGetsTheStateAndThenEveryChangeInOrder(t *testing.T) {
 	if diff := cmp.Diff(want, drain(t, s)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	records, summary := f.Unhealthy(), f.Summary()
-	if len(records) != 2 || len(summary.Counts) != 1 || summary.Counts[Tally{records[0].Kind, "ns", duck.StatePending, duck.Unknown}] != 2 {
-		t.Errorf("%d records with counts %v, want 2 that are pending", len(records), summary.Counts)
+	records, tallies := f.Unhealthy(), slices.Collect(f.Summary().Counts.In())
+	if len(records) != 2 || len(tallies) != 1 || *tallies[0] != (Tally{records[0].Part(), duck.StatePending, duck.Unknown, 2}) {
+		t.Errorf("%d records with counts %v, want 2 that are pending", len(records), tallies)
+	}
+}
+
+func TestObjectIsTheSameInAnotherVersion(t *testing.T) {
+	f, moved := newFeed(apis.AddressableDuck, Options{MaxBacklog: 1 << 20}), widgets
+	moved.Resource.Version = "v2"
+	publish(f, watch.Added, "a", 1)
+	s, _ := f.Subscribe()
+	publishTo(f, moved, watch.Modified, &apis.Addressable{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "a", ResourceVersion: "2"}})
+	tallies := slices.Collect(f.Summary().Counts.In())
+	if got := drain(t, s); !slices.Equal(got, []string{">a1", "end", "a1>a2"}) || len(tallies) != 1 || tallies[0].Kind.Resource != moved.Resource {
+		t.Errorf("got %v, with counts %v", got, tallies)
 	}
 }
 
@@ -149,7 +166,7 @@ func TestUnhealthyObjectsAreDated(t *testing.T) {
 			if step.says != none {
 				obj.Status.Since = metav1.Unix(start+step.says, 0)
 			}
-			f.onEvent(follow.Event[duck.Object]{Target: widgets, Event: informerfactory.Event[duck.Object]{Type: watch.Modified, Object: obj}})
+			publishTo(f, widgets, watch.Modified, obj)
 			r, _ := f.records.Min()
 			if r.since-start != step.since || r.UnhealthySince-start != step.unhealthy || (len(f.Unhealthy()) == 0) != (step.health == duck.Healthy) {
 				t.Errorf("step %d: since %d and unhealthy since %d, want %+v", i, r.since-start, r.UnhealthySince-start, step)

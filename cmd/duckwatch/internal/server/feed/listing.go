@@ -31,19 +31,29 @@ func (p Position) pivot() *Record {
 	return &Record{packed: &packed{packer: &packer{Kind: &kinds.Kind{Resource: p.Resource}}, Namespace: p.Namespace, Name: p.Name}}
 }
 
-// Compare orders records by group, resource, namespace and name. It takes the
-// version last, so that a Position outlasts a kind's move to another.
-func Compare(a, b *Record) int {
-	x, y := &a.Kind.Resource, &b.Kind.Resource
-	switch {
-	case a.Kind != b.Kind && x.GroupResource() != y.GroupResource():
+// A Part is the objects of one kind in one namespace, which lie together in the order.
+type Part struct {
+	Kind      *kinds.Kind
+	Namespace string
+}
+
+// Part returns the one that the Record is in.
+func (r *Record) Part() Part { return Part{r.Kind, r.Namespace} }
+
+func compareParts(a, b Part) int {
+	if a.Kind != b.Kind && a.Kind.Resource.GroupResource() != b.Kind.Resource.GroupResource() {
 		return kinds.Compare(*a.Kind, *b.Kind)
-	case a.Namespace != b.Namespace:
-		return strings.Compare(a.Namespace, b.Namespace)
-	case a.Name != b.Name:
-		return strings.Compare(a.Name, b.Name)
 	}
-	return strings.Compare(x.Version, y.Version)
+	return strings.Compare(a.Namespace, b.Namespace)
+}
+
+// Compare orders records by group, resource, namespace and name. An object is
+// the same in any version, so a Position outlasts a kind's move to another.
+func Compare(a, b *Record) int {
+	if order := compareParts(a.Part(), b.Part()); order != 0 {
+		return order
+	}
+	return strings.Compare(a.Name, b.Name)
 }
 
 func isBefore(a, b *Record) bool { return Compare(a, b) < 0 }

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/duckwatch/duckwatch/apis"
@@ -114,4 +116,75 @@ func TestSlowListingIsDroppedAndHoldsNothing(t *testing.T) {
 	if _, err := slow.Read(make([]Change, 1)); !errors.Is(err, ErrBehind) || slow.state != nil || len(f.log.readers) > 0 {
 		t.Errorf("got %v and the state %v, want ErrBehind and none", err, slow.state)
 	}
+}
+
+// fill gives a feed so many objects of each kind in each namespace.
+func fill(f *Feed, kinds, namespaces, objects int) {
+	for k := range kinds {
+		target := widgets
+		target.Resource.Resource = fmt.Sprintf("r%03d", k)
+		pack := f.transformFor(target)
+		for i := range namespaces * objects {
+			meta := metav1.ObjectMeta{Namespace: fmt.Sprint("n", i/objects), Name: fmt.Sprintf("r%03d-n%d-%02d", k, i/objects, i%objects)}
+			publishTo(f, target, watch.Added, pack(&apis.Addressable{ObjectMeta: meta}))
+		}
+	}
+}
+
+func partsIn(summary Summary, namespaces ...string) (parts []Part) {
+	for tally := range summary.Counts.In(namespaces...) {
+		parts = append(parts, tally.Part)
+	}
+	return parts
+}
+
+func TestNarrowedListingHasItsPartsFromAnyPosition(t *testing.T) {
+	f := newFeed(apis.AddressableDuck, Options{MaxBacklog: 1 << 30})
+	fill(f, 3, 4, 9)
+	var want []string
+	positions := []Position{{}}
+	f.records.Ascend(func(r *Record) bool {
+		if r.Namespace == "n1" || r.Namespace == "n3" {
+			want, positions = append(want, r.Name+" "), append(positions, r.Position())
+		}
+		return true
+	})
+	for i, after := range positions {
+		l, summary := f.List("", after)
+		publish(f, watch.Added, fmt.Sprint("later", i), 1)
+		l.Narrow(slices.Repeat(partsIn(summary, "n3", "absent", "n1"), 2))
+		if got := readAll(t, l); !slices.Equal(got, want[i:]) {
+			t.Fatalf("after %v: got %q, want %q", after, got, want[i:])
+		}
+		if counted := slices.Collect(summary.Counts.In("ns")); i > 0 && counted[0].Objects != i {
+			t.Fatalf("the counts have changed since their moment: %d, want %d", counted[0].Objects, i)
+		}
+	}
+}
+
+// BenchmarkKeptMoments has 210,000 objects, of 300 kinds in 100 namespaces. Each
+// operation changes one and begins a paged list of one namespace, which is kept.
+func BenchmarkKeptMoments(b *testing.B) {
+	f := newFeed(apis.AddressableDuck, Options{MaxBacklog: 16 << 20})
+	fill(f, 300, 100, 7)
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc) / 1e6
+	}
+	before, page := heap(), make([]Change, 10)
+	b.ReportAllocs()
+	for i := 0; b.Loop(); i++ {
+		publish(f, watch.Added, fmt.Sprint(i), 1)
+		l, summary := f.List("", Position{})
+		l.Keep(summary)
+		l.Narrow(partsIn(summary, "n99"))
+		if got, err := l.Read(page); err != nil || len(got) != len(page) {
+			b.Fatalf("got %d objects and %v", len(got), err)
+		}
+		l.Close()
+	}
+	b.ReportMetric(heap()-before, "kept-MB")
+	runtime.KeepAlive(f)
 }

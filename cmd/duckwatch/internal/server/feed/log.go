@@ -2,6 +2,7 @@ package feed
 
 import (
 	"errors"
+	"slices"
 
 	"k8s.io/utils/third_party/forked/golang/btree"
 
@@ -78,12 +79,14 @@ type Subscription struct {
 
 	// Guarded by feed.mu. The state is kept here and not by the reader, so
 	// that dropping a reader that is stuck in a write frees it at once.
-	state    *btree.BTree[*Record] // nil once it has been read
-	after    *Record               // where in it the reader is, or nil
-	coverage *Coverage             // of the state
-	next     int64                 // the sequence number of the next change
-	offset   int64                 // changeLog.written before that change
-	err      error
+	state      *btree.BTree[*Record] // nil once it has been read
+	after      *Record               // where in it the reader is, or nil
+	parts      []Part                // what is left to read of it, in order, if isNarrowed
+	isNarrowed bool
+	coverage   *Coverage // of the state
+	next       int64     // the sequence number of the next change
+	offset     int64     // changeLog.written before that change
+	err        error
 }
 
 // Subscribe returns a Subscription, and the Summary of the moment that it starts from.
@@ -102,6 +105,15 @@ func (f *Feed) subscribe(isStream bool) *Subscription {
 		backoff.Wake(s.ready)
 	}
 	return s
+}
+
+// Narrow has the state read only in parts. It comes before any Read, and keeps the slice.
+func (s *Subscription) Narrow(parts []Part) {
+	slices.SortFunc(parts, compareParts)
+	parts = slices.CompactFunc(parts, func(a, b Part) bool { return compareParts(a, b) == 0 })
+	s.feed.mu.Lock()
+	defer s.feed.mu.Unlock()
+	s.parts, s.isNarrowed = parts, true
 }
 
 // Ready receives when Read may have something. A Listing never has to wait.
@@ -138,9 +150,12 @@ func (s *Subscription) readState(b *batch) {
 		}
 		return b.hasRoom()
 	}
-	if s.after == nil {
+	switch {
+	case s.isNarrowed:
+		s.readParts(b, take)
+	case s.after == nil:
 		s.state.Ascend(take)
-	} else {
+	default:
 		s.state.AscendGreaterOrEqual(s.after, take)
 	}
 	if b.n > 0 {
@@ -148,7 +163,21 @@ func (s *Subscription) readState(b *batch) {
 	}
 	if b.hasRoom() {
 		b.add(Change{Coverage: s.coverage, EndOfState: true})
-		s.state, s.coverage = nil, nil
+		s.state, s.parts, s.coverage = nil, nil, nil
+	}
+}
+
+func (s *Subscription) readParts(b *batch, take func(*Record) bool) {
+	for ; len(s.parts) > 0; s.parts = s.parts[1:] {
+		part := s.parts[0]
+		from := s.after
+		if from == nil || compareParts(from.Part(), part) < 0 {
+			from = Position{Resource: part.Kind.Resource, Namespace: part.Namespace}.pivot()
+		}
+		s.state.AscendGreaterOrEqual(from, func(r *Record) bool { return compareParts(r.Part(), part) == 0 && take(r) })
+		if !b.hasRoom() {
+			return
+		}
 	}
 }
 
@@ -177,6 +206,6 @@ func (s *Subscription) drop(err error) {
 	if s.err == nil && s.isStream {
 		s.feed.log.streams--
 	}
-	s.err, s.state, s.coverage = err, nil, nil
+	s.err, s.state, s.parts, s.coverage = err, nil, nil, nil
 	delete(s.feed.log.readers, s)
 }

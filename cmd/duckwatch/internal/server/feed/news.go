@@ -31,12 +31,25 @@ func (f *Feed) onCoverage(coverage follow.Coverage) {
 	}
 	if len(f.kinds) > len(coverage.Kinds) {
 		clear(f.kinds)
-		for tally := range f.counts {
+		for tally := range f.counts.In() {
 			f.kinds[*tally.Kind] = tally.Kind
 		}
 	}
+	f.reported = coverage
+	f.renewCoverage()
+}
+
+func (f *Feed) onContact(c contact) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.contact = c; len(f.reported.Kinds) > 0 {
+		f.renewCoverage()
+	}
+}
+
+func (f *Feed) renewCoverage() {
 	before := f.coverage
-	f.coverage = newCoverage(coverage, before.discreet)
+	f.coverage = newCoverage(f.contact.apply(f.reported), before.discreet)
 
 	switch wait := gatherTime - time.Since(f.news.last); {
 	case f.coverage.unknowns() > before.unknowns() && (!f.news.hurried || wait <= 0):

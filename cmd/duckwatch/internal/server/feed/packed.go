@@ -28,6 +28,7 @@ type packed struct {
 	*standing
 	Namespace, Name string
 	Labels          labelList
+	Owner           *owner // or nil
 	// Data is the item, the row without its closing brace, and a stand-in's metadata.
 	Data          []byte
 	rowAt, lastAt int32
@@ -84,15 +85,16 @@ func (k *packer) pack(obj duck.Object) *packed {
 	j := k.duck.Judge(obj)
 	p := &packed{
 		packer: k, standing: &standing{j.Verdict, j.State, j.Health, j.Reason}, said: max(j.Since.Unix(), 0),
-		Namespace: obj.GetNamespace(), Name: obj.GetName(), Labels: listOf(obj.GetLabels()), uid: obj.GetUID(), version: obj.GetResourceVersion(),
+		Namespace: obj.GetNamespace(), Name: obj.GetName(), Labels: listOf(obj.GetLabels()), Owner: ownerOf(obj),
+		uid: obj.GetUID(), version: obj.GetResourceVersion(),
 	}
 	if p.said == 0 {
 		j.Since = metav1.Time{} // the Record may add its own
 	}
-	row := k.openRow(room.row[:], obj, j)
+	row := k.openRow(room.row[:], obj, j, p.Owner)
 	var last []byte
 	if duck.IsStandIn(obj) {
-		last, _ = encode(nil, duck.Metadata(obj)) // it was decoded from JSON
+		last, _ = encode(nil, watchline.Metadata(obj)) // it was decoded from JSON
 	} else if p.isCompressed = len(item)+len(row) <= longestCompressed; p.isCompressed {
 		k.dictOnce.Do(func() { k.dict = s2.MakeDict(slices.Concat(item, row), nil) })
 		item, row = k.dict.Encode(room.shortItem[:], item), k.dict.Encode(room.shortRow[:], row)
@@ -116,6 +118,8 @@ type Row struct {
 	Name      string            `json:"name"`
 	Created   metav1.Time       `json:"created"`
 	Labels    map[string]string `json:"labels,omitempty"`
+	// Owner is the UID of its controller, or else of the first that owns it.
+	Owner types.UID `json:"owner,omitempty"`
 	duck.Judgement
 	// Cells has a value for each of the duck's columns.
 	Cells []string `json:"cells"`
@@ -124,10 +128,13 @@ type Row struct {
 }
 
 // openRow returns the Row as JSON, without its closing brace.
-func (k *packer) openRow(room []byte, obj duck.Object, j duck.Judgement) []byte {
+func (k *packer) openRow(room []byte, obj duck.Object, j duck.Judgement, owner *owner) []byte {
 	row := Row{
 		UID: obj.GetUID(), Resource: k.Kind.String(), Kind: k.Kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName(),
 		Created: obj.GetCreationTimestamp(), Labels: obj.GetLabels(), Judgement: j, Cells: k.duck.Cells(obj),
+	}
+	if owner != nil {
+		row.Owner = owner.UID
 	}
 	if status := duck.Failure(obj); status != nil {
 		row.Causes = status.Details.Causes

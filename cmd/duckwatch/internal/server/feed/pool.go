@@ -12,6 +12,7 @@ import (
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/follow"
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/internal/idle"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
@@ -22,8 +23,10 @@ const surveyAge = 2 * time.Second
 type Options struct {
 	Factory *informerfactory.Factory
 	Finder  *kinds.Finder
-	Scope   Scope
-	Logger  *zap.Logger
+	// Ping makes the smallest request of the API server.
+	Ping   func(context.Context) error
+	Scope  Scope
+	Logger *zap.Logger
 	// Discreet keeps the text of errors from clients. It can name the service's
 	// account, the API server and other namespaces.
 	Discreet bool
@@ -41,8 +44,10 @@ type Pool struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	mu    sync.Mutex
-	feeds map[*duck.Definition]*run
+	mu        sync.Mutex
+	feeds     map[*duck.Definition]*run
+	contact   contact
+	stopPings context.CancelFunc // of those that go on while there are feeds
 }
 
 type run struct {
@@ -51,8 +56,8 @@ type run struct {
 	settled chan struct{}
 	stop    context.CancelFunc
 	// Guarded by Pool.mu.
-	users, uses int
-	idle        *time.Timer
+	users int
+	idle  idle.Timer
 }
 
 // NewPool returns a Pool in which nothing runs yet.
@@ -89,11 +94,8 @@ func (p *Pool) Acquire(d *duck.Definition) Lease {
 		r = p.start(d)
 		p.feeds[d] = r
 	}
-	if r.idle != nil {
-		r.idle.Stop()
-	}
+	r.idle.Stop()
 	r.users++
-	r.uses++
 	return Lease{Feed: r.feed, Started: r.started, Settled: r.settled, Release: sync.OnceFunc(func() { p.release(d, r) })}
 }
 
@@ -103,23 +105,31 @@ func (p *Pool) release(d *duck.Definition, r *run) {
 	if r.users--; r.users > 0 {
 		return
 	}
-	uses := r.uses
-	r.idle = time.AfterFunc(p.options.IdleTimeout, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if r.uses == uses { // or else it was acquired as the timer fired
-			delete(p.feeds, d)
-			r.stop()
+	r.idle.Start(&p.mu, p.options.IdleTimeout, func() {
+		r.stop()
+		if delete(p.feeds, d); len(p.feeds) == 0 {
+			p.stopPings()
+			p.contact = contact{}
 		}
 	})
 }
 
-func (p *Pool) start(d *duck.Definition) *run {
+// spawn runs do, unless the Pool is closed, and returns what stops it.
+func (p *Pool) spawn(do func(context.Context)) context.CancelFunc {
 	ctx, stop := context.WithCancel(p.ctx)
-	r := &run{feed: newFeed(d, p.options), started: time.Now(), settled: make(chan struct{}), stop: stop}
 	if ctx.Err() == nil {
-		p.running.Go(func() { p.follow(ctx, r) })
+		p.running.Go(func() { do(ctx) })
 	}
+	return stop
+}
+
+func (p *Pool) start(d *duck.Definition) *run {
+	if len(p.feeds) == 0 {
+		p.stopPings = p.spawn(p.keepContact)
+	}
+	r := &run{feed: newFeed(d, p.options), started: time.Now(), settled: make(chan struct{})}
+	r.feed.onContact(p.contact)
+	r.stop = p.spawn(func(ctx context.Context) { p.follow(ctx, r) })
 	return r
 }
 
@@ -180,7 +190,7 @@ func (p *Pool) Preview(ctx context.Context, ducks ...*duck.Definition) []Summary
 			found, err := survey()
 			summary = Summary{Coverage: newCoverage(follow.Coverage{Gaps: []error{err}}, p.options.Discreet)}
 			if err == nil {
-				summary = p.idle(ctx, d, found)
+				summary = p.unstarted(ctx, d, found)
 			}
 		}
 		summaries[i] = summary
@@ -188,7 +198,7 @@ func (p *Pool) Preview(ctx context.Context, ducks ...*duck.Definition) []Summary
 	return summaries
 }
 
-func (p *Pool) idle(ctx context.Context, d *duck.Definition, survey *kinds.Survey) Summary {
+func (p *Pool) unstarted(ctx context.Context, d *duck.Definition, survey *kinds.Survey) Summary {
 	selection := p.options.Scope.narrow(survey.KindsOf(ctx, d))
 	coverage := follow.Coverage{Gaps: selection.Gaps}
 	for _, target := range selection.Targets {

@@ -10,8 +10,8 @@ import (
 // clients, and dated by those before it. It never changes.
 type Record struct {
 	*packed
-	// UnhealthySince is when it last ceased to be healthy or suspended, or was
-	// suspended, in Unix time. It is zero for one that is healthy.
+	// UnhealthySince is when it last ceased to be healthy, or began or ceased to be
+	// suspended or running, in Unix time. It is zero for one that is healthy.
 	UnhealthySince int64
 
 	since int64 // when it got its Health, in Unix time, or zero
@@ -30,9 +30,14 @@ func (r *Record) date(old *Record, now time.Time) {
 	}
 	r.UnhealthySince = min(r.since, now.Unix()) // a deletion is dated by the end of its grace
 	// An object that flaps, as in a crash loop, has been unhealthy throughout.
-	if old != nil && old.Health != duck.Healthy && (old.Health == duck.Suspended) == (r.Health == duck.Suspended) {
+	if old != nil && old.Health != duck.Healthy && old.isIntended() == r.isIntended() {
 		r.UnhealthySince = min(r.UnhealthySince, old.UnhealthySince)
 	}
+}
+
+// isIntended reports whether it is not healthy only because it was told to pause, or runs to completion.
+func (r *Record) isIntended() bool {
+	return r.Health == duck.Suspended || (r.Health == duck.Progressing && r.Reason == "Running")
 }
 
 // Item returns the duck as JSON or, for a malformed object, its 422 Status.

@@ -1,0 +1,70 @@
+package feed
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/duckwatch/duckwatch/apis"
+	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/follow"
+)
+
+func TestOneProblemForEachFault(t *testing.T) {
+	// An object is "owner/name health", and each comes a second after the last.
+	// A problem is "subject health cause since".
+	for name, test := range map[string]struct{ objects, want string }{
+		"three levels":              {"app progressing, app/set progressing, set/a degraded, set/b degraded", "app degraded a 0"},
+		"past a healthy owner":      {"app degraded, app/set healthy, set/a degraded", "app degraded a 0"},
+		"two faults":                {"app healthy, app/a degraded, app/b progressing", "a degraded a 1, b progressing b 2"},
+		"the topmost that failed":   {"cron degraded, cron/job failed, job/a failed", "job failed a 0"},
+		"an owner that moved on":    {"app degraded, app/set healthy, set/a failed", "a failed a 2, app degraded app 0"},
+		"a running job":             {"job running, job/a running", ""},
+		"a job whose pod is stuck":  {"job running, job/a running, job/a degraded", "job degraded a 2"},
+		"suspended":                 {"app suspended, app/a suspended", ""},
+		"trouble under a pause":     {"app suspended, app/a degraded", "app degraded a 1"},
+		"an owner that is hidden":   {"hidden degraded, hidden/a degraded", "a degraded a 1"},
+		"an owner that is not here": {"gone/a degraded", "a degraded a 0"},
+		"a ring":                    {"b/a degraded, a/b degraded", "a degraded a 0, b degraded b 1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f, start := newFeed(apis.HealthDuck, Options{}), time.Now().Unix()
+				f.onCoverage(follow.Coverage{Kinds: []follow.KindSync{{Target: widgets}}})
+				for object := range strings.SplitSeq(test.objects, ", ") {
+					publishTo(f, widgets, watch.Modified, checkup(object))
+					time.Sleep(time.Second)
+				}
+				var got []string
+				for _, p := range f.Problems(func(r *Record) bool { return r.Name != "hidden" }) {
+					got = append(got, fmt.Sprint(p.Subject.Name, " ", p.Health, " ", p.Cause.Name, " ", p.Since-start))
+				}
+				slices.Sort(got)
+				if diff := cmp.Diff(test.want, strings.Join(got, ", ")); diff != "" {
+					t.Errorf("(-want +got):\n%s", diff)
+				}
+			})
+		})
+	}
+}
+
+func checkup(text string) *apis.Checkup {
+	name, health, _ := strings.Cut(text, " ")
+	c := &apis.Checkup{Status: duck.Diagnosis{Health: duck.Health(health)}}
+	if health == "running" {
+		c.Status = duck.Diagnosis{Health: duck.Progressing, Reason: "Running"}
+	}
+	if owner, own, ok := strings.Cut(name, "/"); ok {
+		name, c.OwnerReferences = own, []metav1.OwnerReference{{Kind: widgets.Kind.Kind, Name: owner, UID: types.UID(owner)}}
+	}
+	c.Namespace, c.Name, c.UID = "ns", name, types.UID(name)
+	return c
+}
