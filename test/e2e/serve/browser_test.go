@@ -37,7 +37,7 @@ var screenshots = flag.String("screenshots", "", "save pictures of the page in t
 
 type params = map[string]any
 
-func newBrowser(t *testing.T) *browser {
+func newBrowser(t *testing.T, flags ...string) *browser {
 	t.Helper()
 	path, err := exec.LookPath("chromium")
 	must(t, err)
@@ -57,7 +57,7 @@ func newBrowser(t *testing.T) *browser {
 	answers, theirOut, err := os.Pipe()
 	must(t, err)
 	defer theirOut.Close()
-	cmd := exec.Command(path, append(args, "about:blank")...)
+	cmd := exec.Command(path, slices.Concat(args, flags, []string{"about:blank"})...)
 	cmd.ExtraFiles = []*os.File{theirIn, theirOut}
 	must(t, cmd.Start())
 	b := &browser{commands: commands, answers: answers, reader: bufio.NewReader(answers)}
@@ -89,10 +89,10 @@ func (b *browser) newTab(t *testing.T) {
 	b.resize(t, 1280, 800)
 }
 
-// resize makes it a phone if it is narrow.
+// resize makes it a phone if it is narrow. The display keeps its scale.
 func (b *browser) resize(t *testing.T, width, height int) {
 	t.Helper()
-	b.do(t, "Emulation.setDeviceMetricsOverride", params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 500})
+	b.do(t, "Emulation.setDeviceMetricsOverride", params{"width": width, "height": height, "deviceScaleFactor": 0, "mobile": width < 500})
 	b.do(t, "Emulation.setTouchEmulationEnabled", params{"enabled": width < 500})
 }
 
@@ -233,6 +233,7 @@ func (b *browser) write(t *testing.T, selector, text string) {
 var keys = map[string]params{
 	"Tab": {"windowsVirtualKeyCode": 9}, "Enter": {"windowsVirtualKeyCode": 13, "text": "\r"}, "Escape": {"windowsVirtualKeyCode": 27},
 	"PageDown": {"windowsVirtualKeyCode": 34}, "ArrowDown": {"windowsVirtualKeyCode": 40},
+	"ArrowLeft": {"windowsVirtualKeyCode": 37}, "ArrowRight": {"windowsVirtualKeyCode": 39},
 }
 
 func (b *browser) press(t *testing.T, names ...string) {

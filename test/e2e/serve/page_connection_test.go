@@ -40,14 +40,14 @@ func TestPageIsLiveOnlyWhileItIs(t *testing.T) {
 	b.await(t, names, "a")
 
 	const markup = `<b id=bold>bold</b> &amp; </div>`
-	widgets.PutYAML(t, `{metadata: {name: b}, status: {address: {url: "http://b"}, conditions: [{type: Ready, status: "False", message: "`+markup+`\u202e"}]}}`)
-	b.await(t, "#rows .reason", markup+`\u202e`, "")
+	widgets.PutYAML(t, `{metadata: {name: b}, status: {address: {url: "http://b"}, conditions: [{type: Ready, status: "False", reason: Odd, message: "`+markup+`\u202e"}]}}`)
+	b.await(t, "#rows .reason", "Odd: "+markup+`\u202e`, "")
 	b.click(t, "#rows .row")
-	b.await(t, "#detail dd:nth-of-type(2)", markup+`\u202e`)
+	b.await(t, "#detail dd:nth-of-type(2)", "Odd: "+markup+`\u202e`)
 	b.awaitText(t, "#why .cause", markup+`\u202e`)
 	b.await(t, "#bold")
 	widgets.Delete(t, "", "b")
-	b.await(t, "#detail p", "It has been deleted, or is outside the filters.")
+	b.await(t, "#detail > p", "It has been deleted.")
 	b.click(t, "#close")
 
 	t.Run("frozen", func(t *testing.T) {
@@ -55,8 +55,9 @@ func TestPageIsLiveOnlyWhileItIs(t *testing.T) {
 		defer func() { must(t, syscall.Kill(service.PID, syscall.SIGCONT)) }()
 		// That is sooner than the page gives up on a request that has no heartbeat.
 		fixture.Within(t, 25*time.Second, func() error {
-			return b.compare(t, "#connection, #notices li", "reconnecting", "Not up to date: the service does not answer.")
+			return b.compare(t, "#connection", "reconnecting")
 		})
+		b.awaitText(t, "#notices", "Not up to date: the service does not answer.", "Shown as last seen at")
 	})
 	b.await(t, "#connection", "live")
 
@@ -139,7 +140,7 @@ func TestPageSignsInOverTLS(t *testing.T) {
 	own, account := api.Namespace(t), api.ServiceAccount(t)
 	put(t, widgets, own, "mine")
 	put(t, widgets, "", "theirs")
-	listing := account.Grant(t, own, cluster.Rule(widgets.GVR(), "list"))
+	account.Grant(t, own, cluster.Rule(widgets.GVR(), "list"))
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{"board"}}}
 	request, err := api.Client().CoreV1().ServiceAccounts(account.Namespace).CreateToken(t.Context(), account.Name, request, metav1.CreateOptions{})
 	must(t, err)
@@ -149,7 +150,7 @@ func TestPageSignsInOverTLS(t *testing.T) {
 
 	b.await(t, "#token-command", "kubectl create token NAME --audience board")
 	b.enter(t, "#token", account.Token)
-	b.await(t, "#login-error", "That token is not valid, or was not made for the audience board.")
+	b.await(t, "#login-error", "That token was not made for the audience board.")
 	b.enter(t, "#token", " Bearer "+request.Status.Token)
 	b.await(t, names, "mine")
 	b.await(t, "#user", account.Namespace+":"+account.Name)
@@ -157,7 +158,7 @@ func TestPageSignsInOverTLS(t *testing.T) {
 	b.screenshot(t, "signed-in")
 	wantNoMention(t, "what the browser keeps", evaluate[string](t, b, `JSON.stringify([location.href, document.cookie, localStorage, sessionStorage])`), request.Status.Token)
 
-	watching := account.Grant(t, own, cluster.Rule(widgets.GVR(), "watch"))
+	account.Grant(t, own, cluster.Rule(widgets.GVR(), "watch"))
 	b.await(t, "#connection", "live")
 	b.await(t, "#notices li", "Showing only what you may watch.")
 
@@ -167,12 +168,16 @@ func TestPageSignsInOverTLS(t *testing.T) {
 	startDelegated(t, adminKubeconfig(t), port, "--token-audience=board")
 	b.await(t, names, "mine", "new")
 
-	listing.Revoke(t)
-	watching.Revoke(t)
-	b.await(t, "#connection", "not connected")
-	b.await(t, names)
+	b.click(t, "#rows .row")
+	b.awaitTrue(t, `location.hash.includes("mine")`)
 	b.click(t, "#sign-out")
 	b.await(t, "#login h2", "Sign in")
 	b.await(t, "#login-error", "")
 	b.await(t, "#user")
+	b.awaitTrue(t, `!location.hash.includes("mine")`)
+
+	b.enter(t, "#token", request.Status.Token)
+	b.await(t, names, "mine", "new")
+	must(t, api.Client().CoreV1().ServiceAccounts(account.Namespace).Delete(t.Context(), account.Name, metav1.DeleteOptions{}))
+	b.await(t, "#login-error", "Your token has expired or was withdrawn.")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -55,11 +56,19 @@ func TestPageOpensOnWhatIsWrong(t *testing.T) {
 	b.resize(t, 1280, 760)
 	b.open(t, servetest.Start(t, adminKubeconfig(t), "--namespaces=shop,billing,search").URL, "")
 
-	b.await(t, names, "invoices-tls", "ledger", "checkout-00007", "checkout", "suggest", "archive")
+	b.await(t, names, "invoices-tls", "ledger", "checkout", "suggest", "archive")
+	b.await(t, "#rows .row:nth-child(3) .reason > *", "1", `Revision/checkout-00007: ImagePullBackOff: cannot pull the image "checkout:1.7"`)
+	b.await(t, "#summary", "6 of 11 objects, in 4 kinds, folded into 5 rows")
+	b.click(t, "#rows .fold")
+	b.await(t, names, "invoices-tls", "ledger", "checkout", "checkout-00007", "suggest", "archive")
+	b.click(t, "#rows .row:nth-child(4)")
+	b.await(t, selected, "checkout-00007")
+	b.press(t, "ArrowLeft", "Escape")
+	b.await(t, names, "invoices-tls", "ledger", "checkout", "suggest", "archive")
 	b.await(t, totals, "6", "11")
 	b.await(t, counts, "failed1", "degraded3", "progressing1", "suspended1", "healthy5")
 	b.await(t, "#namespaces button", "billing3 of 3", "shop2 of 5", "search1 of 3")
-	b.click(t, "#rows .row:nth-child(4)")
+	b.click(t, "#rows .row:nth-child(3) .name")
 	b.awaitText(t, "#detail dl", "team=payments")
 	b.await(t, "#why .node b", "Service/checkout", "Revision/checkout-00007")
 	b.await(t, "#why .cause", `Revision/checkout-00007: ImagePullBackOff: cannot pull the image "checkout:1.7"`)
@@ -71,6 +80,8 @@ func TestPageOpensOnWhatIsWrong(t *testing.T) {
 	b.click(t, "#close")
 	b.screenshot(t, "phone")
 	b.resize(t, 1280, 800)
+	b.enter(t, "#search", "checkout") // a search folds nothing
+	b.await(t, names, "checkout", "checkout-00007", "checkout-00006")
 	b.enter(t, "#search", "service/storefront") // a search looks among the healthy too
 	b.await(t, names, "storefront")
 	b.click(t, `#counts [data-grade="wrong"]`)
@@ -98,6 +109,8 @@ func TestPageFiltersAndKeepsItsViewInTheURL(t *testing.T) {
 	b.await(t, names, "legacy", "receipts", "payments", "invoices")
 	b.click(t, "#rows .row") // the worst comes first
 	b.await(t, "#detail .field", "status.address.url")
+	b.awaitText(t, "#why .cause", "Broker/legacy: status.address.url")
+	b.await(t, "#why .grade", "malformed")
 	b.write(t, "#namespace", "")
 	b.click(t, `#counts [data-grade="degraded"]`)
 	b.await(t, names, "receipts", "checkout") // though checkout has no address
@@ -132,6 +145,8 @@ func TestPageFiltersAndKeepsItsViewInTheURL(t *testing.T) {
 	b.open(t, service.URL, link)
 	b.await(t, names, "suggest", "query", "indexing")
 	b.await(t, selected, "query")
+	b.press(t, "Escape")
+	b.await(t, "#detail")
 
 	b.enter(t, "#labelSelector", "tier=web")
 	b.await(t, "#summary", "1 of 1 object, in 1 kind")
@@ -147,7 +162,7 @@ func TestPageFiltersAndKeepsItsViewInTheURL(t *testing.T) {
 }
 
 func TestPageTellsNamesApart(t *testing.T) {
-	websites := fixture.Install(t, api.Config(), addressable, fixture.Names("Website", "websites"))
+	websites := fixture.Install(t, api.Config(), addressable, fixture.Names("Website", "websites", "ws"))
 	namespace, long := api.Namespace(t), strings.Repeat("very-long-", 12)
 	for _, name := range []string{"a-blog", "blog", "blog-2", "checkout-service-4321", "checkout-service-4322", long + "1"} {
 		websites.PutYAML(t, `{metadata: {namespace: `+namespace+`, name: `+name+`}}`)
@@ -160,21 +175,72 @@ func TestPageTellsNamesApart(t *testing.T) {
 	for _, width := range []int{1280, 375} {
 		b.resize(t, width, 800)
 		b.awaitTrue(t, `[...document.querySelectorAll("#rows :is(.name span, .grade)")].every(e =>
-			e.getBoundingClientRect().right <= `+fmt.Sprint(width)+` && (e.scrollWidth <= e.clientWidth + 1 || e.textContent.length > 100))`)
+			e.getBoundingClientRect().right <= `+fmt.Sprint(width)+` && (e.scrollWidth <= e.clientWidth + 1 || e.parentNode.textContent.length > 100))`)
 		b.screenshot(t, fmt.Sprint("names-", width))
 	}
 	b.resize(t, 1280, 800)
 	for _, search := range []struct{ text, want string }{
-		{"blog", "blog a-blog blog-2"}, {"website/blog", "blog blog-2"}, {namespace + "/a-blog", "a-blog"}, {"Websites/" + namespace + "/blog-2", "blog-2"},
+		{"blog", "blog a-blog blog-2"}, {"website/blog", "blog blog-2"}, {"ws/a-blog", "a-blog"}, {"ws/blog", "blog blog-2"}, {namespace + "/a-blog", "a-blog"}, {"Websites/" + namespace + "/blog-2", "blog-2"},
 	} {
 		b.enter(t, "#search", search.text)
 		b.await(t, names, strings.Fields(search.want)...)
 	}
 }
 
+func TestPageCutsOnlyWhatRowsHaveInCommon(t *testing.T) {
+	kind := fixture.For(t, api.Config(), appsv1.SchemeGroupVersion.WithResource("deployments"))
+	var namespaces []string
+	for _, region := range []string{"east", "west"} {
+		namespace := "payments-platform-europe-" + region + "-production-workloads"
+		namespaces = append(namespaces, namespace)
+		fixture.For(t, api.Config(), corev1.SchemeGroupVersion.WithResource("namespaces")).PutYAML(t, `metadata: {name: `+namespace+`}`)
+		kind.PutYAML(t, `{metadata: {namespace: `+namespace+`, name: checkout-service-canary-with-a-long-name-7d9f8},
+			spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}},
+			status: {observedGeneration: 1, conditions: [{type: Available, status: "False", reason: Down}]}}`)
+	}
+	b := newBrowser(t)
+	b.open(t, servetest.Start(t, adminKubeconfig(t), "conditions", "--namespaces", strings.Join(namespaces, ",")).URL, "")
+	b.await(t, "#rows .namespace", namespaces...)
+	b.screenshot(t, "long-names")
+	// whole gives the parts of a column that are not cut.
+	const whole = `[...document.querySelectorAll("#rows .%s")].map(cell => [...cell.children].filter(e =>
+		e.scrollWidth <= e.clientWidth + 1 && e.getBoundingClientRect().right <= cell.getBoundingClientRect().right + 1).map(e => e.textContent).join(""))`
+	for column, want := range map[string][]string{"namespace": {"-eas", "-wes"}, "value": {"=False", "=False"}, "name": {"7d9f8", "7d9f8"}} {
+		if got := evaluate[[]string](t, b, fmt.Sprintf(whole, column)); !strings.Contains(got[0], want[0]) || !strings.Contains(got[1], want[1]) {
+			t.Errorf("of the column %s, %q can be read; want %q", column, got, want)
+		}
+	}
+	b.awaitTrue(t, `document.querySelector("#rows .age").getBoundingClientRect().right <= document.querySelector("#table").getBoundingClientRect().right`)
+}
+
+func TestPageTreeFollowsItsCause(t *testing.T) {
+	parts := fixture.Install(t, api.Config(), fixture.Names("Part", "parts")) // of no duck that is on show
+	widgets, namespace := fixture.Install(t, api.Config(), addressable), api.Namespace(t)
+	top := widgets.PutYAML(t, `{metadata: {namespace: `+namespace+`, name: top}, status: {address: {url: "http://a"}, conditions: [{type: Ready, status: Unknown, reason: Deploying}]}}`)
+	putPart := func(status, reason string) {
+		parts.PutYAML(t, fmt.Sprintf(`{metadata: {namespace: %s, name: part, ownerReferences: [{apiVersion: %s, kind: Widget, name: top, uid: %q}]},
+			status: {conditions: [{type: Ready, status: %q, reason: %s}]}}`, namespace, top.GetAPIVersion(), top.GetUID(), status, reason))
+	}
+	putPart("Unknown", "Pending")
+	b := newBrowser(t)
+	b.open(t, servetest.Start(t, adminKubeconfig(t), "addressable").URL, "")
+	b.await(t, names, "top")
+	b.click(t, "#rows .row")
+	b.awaitText(t, "#why .cause", "Part/part: Pending")
+	putPart("False", "PullError")
+	b.awaitText(t, "#why .cause", "Part/part: PullError")
+
+	widgets.PutYAML(t, `{metadata: {namespace: `+namespace+`, name: user}, spec: {ref: {apiVersion: `+parts.GVK().GroupVersion().String()+`, kind: Part, name: absent}},
+		status: {conditions: [{type: Ready, status: "False", reason: NoPartError}]}}`)
+	b.enter(t, "#search", "user")
+	b.await(t, names, "user")
+	b.click(t, "#rows .row")
+	b.awaitText(t, "#why .tree ul", "spec.ref → missing Part/absent")
+}
+
 func TestPageWithTenThousandRows(t *testing.T) {
 	source := servetest.NewSource(t, api.Config(), 10_000)
-	b := newBrowser(t)
+	b := newBrowser(t, "--force-device-scale-factor=1.25")
 	b.open(t, servetest.Start(t, source.Kubeconfig).URL, "#duck=addressable&sort=name")
 	b.await(t, totals, "0", "10,000")
 	if n := evaluate[int](t, b, `document.querySelectorAll("*").length`); n > 1000 {
@@ -197,6 +263,25 @@ func TestPageWithTenThousandRows(t *testing.T) {
 		b.await(t, "#detail")
 		b.press(t, "ArrowDown")
 		b.await(t, selected, fmt.Sprintf("o%06d", row+2))
+		b.awaitTrue(t, "devicePixelRatio === 1.25")
+		for i := range 30 {
+			b.press(t, "ArrowDown")
+			b.await(t, selected, fmt.Sprintf("o%06d", row+3+i))
+		}
+		row += 32
+
+		const place = `Math.round(document.querySelector("#rows .cursor")?.getBoundingClientRect().top / 10)`
+		b.press(t, "Escape")
+		before := evaluate[int](t, b, place)
+		for i, object := range []int{1, 2, 3, row} {
+			source.Changes <- servetest.Change{Type: "DELETED", Object: object, Version: 10_001 + i}
+		}
+		b.await(t, totals, "0", "9,996")
+		if after := evaluate[int](t, b, place); after < before-1 || after > before+1 {
+			t.Errorf("the cursor has moved from %d0 to %d0 pixels", before, after)
+		}
+		b.press(t, "ArrowDown")
+		b.await(t, selected, fmt.Sprintf("o%06d", row+1))
 		b.press(t, "Escape")
 	})
 
@@ -214,12 +299,21 @@ func TestPageWithTenThousandRows(t *testing.T) {
 			}
 			return nil
 		})
-		b.click(t, "#unfold")
+		evaluate[any](t, b, "history.back()")
+		b.await(t, "#detail")
+		b.touch(t, "#unfold", 0)
 		b.await(t, "#namespace", "")
+
+		b.write(t, "#namespace", "team-7")
+		b.touch(t, "#table", 0)
+		b.awaitTrue(t, `location.hash.includes("namespace=team-7") && location.hash.includes("selected=")`)
+		b.await(t, totals, "0", "200")
+		b.press(t, "Escape")
+		b.enter(t, "#namespace", "")
 	})
 
 	b.awaitTrue(t, `(t => (t.scrollTop = 1e6, t.textContent.includes("o009999")))(document.querySelector("#table"))`)
-	source.Changes <- servetest.Change{Type: "DELETED", Object: 9999, Version: 10_001}
+	source.Changes <- servetest.Change{Type: "DELETED", Object: 9999, Version: 10_010}
 	b.await(t, "#rows .row:last-child .name", "o009998")
 	b.enter(t, "#search", "o004321")
 	b.await(t, names, "o004321")

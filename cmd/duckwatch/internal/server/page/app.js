@@ -20,6 +20,7 @@ function render() {
   document.title = joined(" · ", duck.name, "duckwatch");
   fill($("name"), duck.name);
   fill($("description"), duck.description);
+  const focused = document.activeElement.dataset?.key;
   renderLogin();
   renderStatus();
   renderDucks();
@@ -27,7 +28,7 @@ function render() {
   const all = [...session.rows.values()];
   const columns = columnsOf(duck, all);
   const order = chosenOrder(columns);
-  const { found, shown } = sift(all, order);
+  const { found, chosen, shown } = sift(all, order);
   const resources = new Set(all.map((row) => row.resource));
   renderCounts(found);
   renderNamespaces(found);
@@ -35,7 +36,10 @@ function render() {
   table.show(columns, order, shown, staleness());
   renderDetail();
   fill($("empty"), shown.length === 0 && emptyText(all, found));
-  fill($("summary"), (isWhole() || all.length > 0) && `${number(shown.length)} of ${counted(all.length, "object")}, in ${counted(resources.size, "kind")}`);
+  const folds = shown.length < chosen.length ? `, folded into ${counted(shown.length, "row")}` : "";
+  fill($("summary"), (isWhole() || all.length > 0) && `${number(chosen.length)} of ${counted(all.length, "object")}, in ${counted(resources.size, "kind")}${folds}`);
+  // Elements are reused by position, so the focus has to follow what it was on.
+  if (focused) document.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
 
   const filters = `${view.with({ selected: "" })}`;
   if (session.bookmark && filters !== drawnFilters) {
@@ -57,8 +61,9 @@ session.onChange = () => {
 };
 why.onChange = renderSoon;
 
-addEventListener("pointerdown", () => (pressedAt = Date.now()), true);
-for (const type of ["pointerup", "pointercancel"]) addEventListener(type, () => (pressedAt = -Infinity), true);
+// A tap is a pointer's press and release, and then a mouse's. It is the second that takes the focus from a field.
+for (const type of ["pointerdown", "mousedown"]) addEventListener(type, () => (pressedAt = Date.now()), true);
+for (const type of ["pointerup", "pointercancel", "mouseup"]) addEventListener(type, () => (pressedAt = -Infinity), true);
 setInterval(() => table.draw(), 1000); // ages
 showFields();
 connect();

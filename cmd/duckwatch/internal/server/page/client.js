@@ -3,6 +3,7 @@
 const PATIENCE_MS = 30_000; // more than the server waits for a duck to start
 const FIRST_RETRY_MS = 500;
 const LAST_RETRY_MS = 5000;
+const LAST_REFUSED_RETRY_MS = 30_000; // a refusal may cost hundreds of reviews
 // A browser opens six HTTP/1 connections to a server, for all of its tabs together.
 const STREAM_SLOTS = 4;
 
@@ -22,11 +23,11 @@ class StatusError extends Error {
     this.code = status.code;
     this.causes = status.details?.causes ?? [];
   }
-
-  detail(reason) {
-    return this.causes.find((cause) => cause.reason === reason)?.message;
-  }
 }
+
+// causeIn returns the cause that the server gave an error for a reason, if it did.
+const causeIn = (error, reason) => error?.causes?.find((cause) => cause.reason === reason);
+const isRefusal = (error) => error?.code >= 400 && error.code < 500 && error.code !== 410 && error.code !== 429;
 
 // exchange gives onText the body as it comes, until that ends or onText returns
 // true. It fails once the server has been silent for patience() milliseconds.
@@ -83,16 +84,26 @@ function withSlot(use, slot = 0) {
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
+const untilVisible = () => document.hidden && new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+
+// pacer returns a function that is told how long a request took, and gives the pause before the
+// next: longer where they are costly. It takes two slow ones, since one may have met a stall.
+function pacer(least, factor) {
+  let before = 0;
+  return (took) => {
+    const pause = Math.max(least, factor * Math.min(took, before));
+    before = took;
+    return pause;
+  };
+}
+
 // retry runs attempt again and again, until signal aborts.
 async function retry(signal, attempt, onError) {
-  for (let pause = FIRST_RETRY_MS; !signal.aborted; pause = Math.min(2 * pause, LAST_RETRY_MS)) {
+  for (let pause = FIRST_RETRY_MS; !signal.aborted; pause *= 2) {
     const started = Date.now();
-    try {
-      await attempt();
-    } catch (error) {
-      if (!signal.aborted) await onError(error);
-    }
-    if (Date.now() - started > LAST_RETRY_MS) pause = FIRST_RETRY_MS;
+    const error = await attempt().catch((error) => error);
+    if (!signal.aborted) await onError(error);
+    pause = Date.now() - started > LAST_RETRY_MS ? FIRST_RETRY_MS : Math.min(pause, isRefusal(error) ? LAST_REFUSED_RETRY_MS : LAST_RETRY_MS);
     await sleep(pause * (0.75 + Math.random() / 2));
   }
 }

@@ -1,15 +1,19 @@
 // The selected object.
 
+// An object that has no row may still have a tree, since a walk keeps to no shard or filter.
 function renderDetail() {
-  const key = view.get("selected");
+  const key = session.bookmark ? view.get("selected") : "";
   const row = session.rows.get(key);
-  why.follow(row);
-  $("detail").hidden = !key || !session.bookmark;
-  if ($("detail").hidden) return fill($("detail"));
+  const cause = table.rows.find((shown) => shown.key === key)?.cause;
+  why.follow(key, JSON.stringify([row, cause].map((r) => r && [r.uid, r.health, r.reason, r.message])));
+  $("detail").hidden = !key;
+  if (!key) return fill($("detail"));
+  const [resource, ...place] = key.split("/");
   fill($("detail"),
-    element("h3", {}, row ? `${row.resource} ${joined("/", row.namespace, row.name)}` : key),
+    element("h3", {}, `${resource} ${joined("/", ...place)}`),
     element("button", { id: "close" }, "Close"),
-    row ? [factsOf(row), whySection()] : element("p", {}, isWhole() ? "It has been deleted, or is outside the filters." : "It is not among what could be read."));
+    row ? factsOf(row) : element("p", {}, absenceText()),
+    whySection(row));
 }
 
 function factsOf(row) {
@@ -29,7 +33,8 @@ $("detail").addEventListener("click", ({ target }) => {
   if (target.id === "close") table.deselect();
   if (target.id === "refresh") why.refresh();
 });
-for (const id of ["table", "detail"]) {
-  $(id).addEventListener("keydown", (event) => event.key === "Escape" && table.deselect());
-}
+addEventListener("keydown", ({ key, target }) => {
+  const clearsSearch = target === $("search") && target.value;
+  if (key === "Escape" && view.get("selected") && !clearsSearch) table.deselect();
+});
 

@@ -40,7 +40,7 @@ function renderNamespaces(rows) {
     places.slice(0, MOST_NAMESPACES).map(({ name, all, wrong, worst }) => {
       const isChosen = view.get("namespace") === name;
       const tone = wrong > 0 || isWhole() ? GRADES[worst] : "note";
-      return chip({ namespace: isChosen ? "" : name }, isChosen, { "data-tone": tone, title: `${countText(wrong)} of ${number(all)} not healthy` },
+      return chip({ namespace: isChosen ? "" : name }, isChosen, { "data-key": name, "data-tone": tone, title: `${countText(wrong)} of ${number(all)} not healthy` },
         name, element("b", {}, countText(wrong)), ` of ${number(all)}`);
     }),
     places.length > MOST_NAMESPACES && element("span", {}, `and ${number(places.length - MOST_NAMESPACES)} more`));

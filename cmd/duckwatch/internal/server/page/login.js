@@ -9,12 +9,11 @@ function renderLogin() {
   $("user").title = visible(user);
   fill($("user"), user.replace(/^system:serviceaccount:/, ""));
   if (!isNeeded) return;
-  $("token-help").hidden = Boolean(error.detail("Owner"));
+  $("token-help").hidden = Boolean(causeIn(error, "Owner"));
   $("owner-help").hidden = !$("token-help").hidden;
-  const audience = error.detail("Audience");
+  const audience = causeIn(error, "Audience")?.message;
   fill($("token-command"), `kubectl create token NAME${audience ? ` --audience ${audience}` : ""}`);
-  const refusal = audience ? `That token is not valid, or was not made for the audience ${audience}.` : "That token is not valid, or no longer is.";
-  fill($("login-error"), error.typo ?? (error.hadToken && refusal));
+  fill($("login-error"), error.refusal);
   if (wasHidden) $("token").focus();
 }
 
@@ -22,15 +21,22 @@ $("login").addEventListener("submit", (event) => {
   event.preventDefault();
   const typed = $("token").value.trim().replace(/^(Bearer\s+|http.*\?token=)/i, "");
   $("token").value = "";
-  if (!/^[!-~]+$/.test(typed)) return update({ error: Object.assign(session.error, { typo: "A token is one word of ASCII characters." }) });
-  if (session.error?.detail("Owner")) localStorage.setItem(OWNER_TOKEN, typed);
+  if (!/^[!-~]+$/.test(typed)) return update({ error: Object.assign(session.error, { refusal: "A token is one word of ASCII characters." }) });
+  if (causeIn(session.error, "Owner")) localStorage.setItem(OWNER_TOKEN, typed);
   token = typed;
   update({ error: null });
   connect();
 });
 
-$("sign-out").addEventListener("click", () => {
+function signOut() {
   disconnect();
+  view.amend({ selected: "" });
   connect();
+}
+
+$("sign-out").addEventListener("click", signOut);
+$("notices").addEventListener("click", ({ target }) => {
+  if (target.id === "sign-in-again") signOut();
+  if (target.id === "dismiss") update({ loss: null });
 });
 

@@ -15,7 +15,7 @@ var parts embed.FS
 
 // scripts become one module. Each uses only those before it.
 var scripts = []string{
-	"dom.js", "client.js", "view.js", "session.js", "rows.js", "columns.js", "table.js",
+	"dom.js", "client.js", "view.js", "session.js", "rows.js", "fold.js", "columns.js", "table.js",
 	"status.js", "filters.js", "why.js", "detail.js", "login.js", "app.js",
 }
 

@@ -2,6 +2,7 @@
 // but a refused token, since a restart may bring other ducks, rights or scope.
 
 const POLL_MS = 3000;
+const LATE_MS = 5000; // for a refresh, after which the rows are no longer taken for current
 const SILENT_BEATS = 1.8;
 
 const session = {
@@ -11,7 +12,11 @@ const session = {
   rows: new Map(),
   bookmark: null, // the last one; null until rows is whole
   polling: "", // why there is no stream: "tabs" or "verb"
+  listOnly: [], // with "verb", the kinds that may not be watched, unless all are so
+  heardAt: 0, // when rows was last known to be current
   error: null,
+  loss: null, // of access: when, whether it is known to have been revoked, and whether all went
+  narrowedTo: "", // the namespace filter, if the server chose it
   onChange() {},
 
   path: "",
@@ -44,7 +49,7 @@ function update(changes) {
 function aim() {
   const duck = chooseDuck();
   const path = pathOf(duck);
-  update(path === session.path ? { duck } : { duck, path, rows: new Map(), bookmark: null, error: null });
+  update(path === session.path ? { duck } : { duck, path, rows: new Map(), bookmark: null, error: null, loss: null });
 }
 
 // followView starts again if the view needs other rows.
@@ -58,7 +63,7 @@ function connect() {
   aim();
   retry(signal, async () => {
     if (!session.duck || session.error) {
-      const { ducks, user = "" } = await getJSON("ducks", signal);
+      const { ducks, user = "" } = await getJSON("ducks?omitKinds=true", signal);
       Object.assign(session, { ducks, user });
       aim();
     }
@@ -69,52 +74,94 @@ function connect() {
 function disconnect(error = null) {
   session.controller.abort();
   token = "";
-  update({ ducks: [], user: "", duck: null, path: "", rows: new Map(), bookmark: null, error, namespaces: new Set() });
+  update({ ducks: [], user: "", duck: null, path: "", rows: new Map(), bookmark: null, error, loss: null, namespaces: new Set() });
 }
 
 async function keepReading(signal) {
-  while (!signal.aborted) {
+  const pauseAfter = pacer(POLL_MS, 3);
+  for (let pause = 0; !signal.aborted; await untilVisible()) {
     const started = Date.now();
-    await withSlot((mayStay) => read(session.path, signal, mayStay, update));
-    await sleep(Math.max(POLL_MS, 3 * (Date.now() - started)));
-    if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+    const late = pause && setTimeout(() => signal.aborted || update({ error: new Error("the service is slow to answer") }), Math.max(LATE_MS, pause));
+    await withSlot((mayStay) => read(session.path, signal, mayStay, (news) => {
+      if (news.bookmark) clearTimeout(late);
+      receive(news);
+    })).finally(() => clearTimeout(late));
+    await sleep((pause = pauseAfter(Date.now() - started)));
   }
 }
 
-// read gives onNews the rows once it has them all, so that the old ones stay on
-// show until then. If it mayStay and may watch, it goes on with every change.
+function receive(news) {
+  if (news.bookmark) Object.assign(session, { heardAt: Date.now(), error: null, loss: session.loss?.isTotal ? null : session.loss });
+  update(news);
+}
+
+// read gives onNews the rows once it has them all, so that the old ones stay on show
+// until then. If it mayStay and may watch all that it may list, it goes on with every change.
 async function read(path, signal, mayStay, onNews) {
   const rows = new Map();
   const put = (row) => rows.set((row.key = keyOf(row)), row);
   const patience = () => (session.bookmark && !session.error ? SILENT_BEATS * 1000 * (session.bookmark.heartbeatSeconds ?? 10) : PATIENCE_MS);
-  try {
-    await watch(path, signal, patience, ({ type, object }) => {
-      if (type === "DELETED") rows.delete(keyOf(object));
-      else if (type !== "BOOKMARK") put(object);
-      onNews(type === "BOOKMARK" ? { rows, bookmark: object, error: null, polling: mayStay ? "" : "tabs" } : {});
-      return type === "BOOKMARK" && !mayStay;
-    });
-  } catch (error) {
-    if (!error.detail?.("MissingVerb")) throw error;
-    const { items, ...bookmark } = await getJSON(path, signal, patience);
-    items.forEach(put);
-    onNews({ rows, bookmark, error: null, polling: "verb" });
-  }
+  let listOnly = null;
+  await watch(path, signal, patience, ({ type, object }) => {
+    if (type === "BOOKMARK" && (listOnly = object.listOnly)) return true;
+    if (type === "DELETED") rows.delete(keyOf(object));
+    else if (type !== "BOOKMARK") put(object);
+    onNews(type === "BOOKMARK" ? { rows, bookmark: object, polling: mayStay ? "" : "tabs" } : {});
+    return type === "BOOKMARK" && !mayStay;
+  }).catch((error) => (causeIn(error, "MissingVerb") ? (listOnly = []) : Promise.reject(error)));
+  if (!listOnly) return;
+  const { items, ...bookmark } = await getJSON(path, signal, patience);
+  onNews({ rows: new Map(items.map((row) => [(row.key = keyOf(row)), row])), bookmark, polling: "verb", listOnly });
 }
 
 async function recover(error, signal) {
-  const kept = error.detail?.("Owner") && localStorage.getItem(OWNER_TOKEN);
-  if (kept && kept !== token) return void (token = kept);
-  if (error.code === 401) return disconnect(Object.assign(error, { hadToken: token !== "" }));
-  if (error.code !== 403) return update({ error });
+  const kept = causeIn(error, "Owner") && localStorage.getItem(OWNER_TOKEN);
+  const suggested = !view.get("namespace") && causeIn(error, "NamespaceNeeded")?.message;
+  if (kept && kept !== token) {
+    token = kept;
+  } else if (error.code === 401) {
+    disconnect(Object.assign(error, { refusal: token && tokenRefusal(error) }));
+  } else if (suggested) {
+    session.narrowedTo = suggested;
+    view.amend({ namespace: suggested });
+  } else if (error.code === 403) {
+    await recoverAccess(error, signal);
+  } else {
+    update({ error });
+  }
+}
+
+// tokenRefusal blames only what is known to be at fault. Most tokens say when they end and whom they are for.
+function tokenRefusal(error) {
+  const audience = causeIn(error, "Audience")?.message;
+  const { exp, aud } = claimsOf(token);
+  if (exp * 1000 < Date.now()) return `That token expired at ${new Date(exp * 1000).toLocaleString()}.`;
+  if (session.ducks.length > 0) return "Your token has expired or was withdrawn.";
+  if (audience && aud && ![aud].flat().includes(audience)) return `That token was not made for the audience ${audience}.`;
+  return audience && !aud ? `That token is not valid, or was not made for the audience ${audience}.` : "That token is not valid, or no longer is.";
+}
+
+function claimsOf(jwt) {
+  try {
+    return JSON.parse(atob(jwt.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"))) ?? {};
+  } catch {
+    return {};
+  }
+}
+
+// recoverAccess drops the rows, since it is not known which of them may still be seen.
+async function recoverAccess(error, signal) {
   for (const row of session.rows.values()) {
     if (row.namespace && session.namespaces.size < 3) session.namespaces.add(row.namespace);
   }
+  const [hadAccess, at] = [Boolean(session.bookmark), Date.now()];
   update({ error, rows: new Map(), bookmark: null });
+  if (causeIn(error, "Revoked")) return update({ loss: { at, isRevoked: true } });
   // An idle duck has no objects that would lead the server to the user's namespaces. Naming one starts it.
-  const own = /^system:serviceaccount:([^:]+):/.exec(session.user)?.[1];
-  for (const namespace of view.get("namespace") || !session.duck ? [] : new Set([...session.namespaces, own])) {
-    if (namespace) await read(pathOf(session.duck, namespace), signal, false, () => {}).catch(() => {}); // the next attempt tells
+  const namespaces = view.get("namespace") || !session.duck ? [] : [...session.namespaces];
+  const answers = await Promise.allSettled(namespaces.map((namespace) => read(pathOf(session.duck, namespace), signal, false, () => {})));
+  if (!signal.aborted && (hadAccess || session.loss) && answers.every(({ reason }) => reason?.code === 403)) {
+    update({ loss: { at, ...session.loss, isTotal: true } });
   }
 }
 

@@ -1,7 +1,6 @@
 // How far what is on show can be trusted, and why.
 
 const gaps = () => session.bookmark?.gaps ?? [];
-const isRefusal = (error) => error?.code >= 400 && error.code < 500 && error.code !== 410 && error.code !== 429;
 
 // isWhole is true only if the rows are current and none is missing.
 const isWhole = () => Boolean(session.bookmark?.complete) && !session.error;
@@ -26,23 +25,41 @@ function connectionState() {
 
 const notice = (tone, text, more) => element("li", { "data-tone": tone }, text, more && element("small", {}, more));
 
+const clock = (time) => new Date(time).toLocaleTimeString();
+
 // gapNotice sums up gaps that have one state and cause.
 function gapNotice(alike) {
-  const [{ resource, state, cause, message, since }] = alike;
+  const [{ resource, state, cause, message }] = alike;
   const more = message !== cause && message;
   if (!resource) return notice("warning", `There may be more kinds. ${sentence(cause)}`, more);
   const kinds = someOf(alike.map((gap) => gap.resource));
-  const effect = state === "stale" ? `Shown as last seen at ${new Date(since).toLocaleTimeString()}` : "Not shown";
+  const effect = state === "stale" ? `Shown as last seen at ${clock(Math.min(...alike.map((gap) => Date.parse(gap.lastContact))))}` : "Not shown";
   return notice("warning", `${effect}: ${kinds}. ${sentence(cause)}`, more);
 }
 
-const POLLING = {
-  tabs: "Other tabs hold the connections that the browser allows over HTTP/1, so this one is refreshed every few seconds.",
-  verb: "You may list these kinds but not watch them, so this is refreshed every few seconds. Ask for the verb watch to see it live.",
-};
+function errorNotice({ error, bookmark, heardAt }) {
+  if (isRefusal(error)) return notice(causeIn(error, "NamespaceNeeded") ? "note" : "error", sentence(error.message));
+  const contacts = [causeIn(error, "LastContact")?.message, ...gaps().map((gap) => gap.lastContact)].filter(Boolean).map(Date.parse);
+  return notice("warning", `Not up to date: ${error.message}.`, bookmark && `Shown as last seen at ${clock(Math.min(heardAt, ...contacts))}.`);
+}
+
+// lossNotice stays until access is back or it is dismissed.
+function lossNotice({ at, isRevoked, isTotal }) {
+  if (!isTotal) return notice("warning", [`Access was revoked at ${clock(at)}. What you may no longer read is gone from this page. `, element("button", { id: "dismiss" }, "Dismiss")]);
+  return notice("error", [
+    isRevoked ? `Your access was revoked at ${clock(at)}.` : `Since ${clock(at)} you may read none of this.`,
+    " The page comes back by itself when list and watch are granted again. ", element("button", { id: "sign-in-again" }, "Sign in with another token")]);
+}
+
+function pollingNotice({ polling, listOnly }) {
+  if (polling === "tabs") return notice("note", "Other tabs hold the connections that the browser allows over HTTP/1, so this one is refreshed every few seconds.");
+  return notice("note", `You may list ${someOf(listOnly) || "these kinds"} but not watch them, so this is refreshed every few seconds. Ask for the verb watch to see it live.`);
+}
+
+const NARROWED = "There is too much to check your access to all of it, so this keeps to";
 
 function renderStatus() {
-  const { error, bookmark, duck, polling } = session;
+  const { error, bookmark, duck, polling, loss, narrowedTo } = session;
   const [text, tone] = connectionState();
   $("connection").dataset.tone = tone;
   fill($("connection"), text);
@@ -51,9 +68,11 @@ function renderStatus() {
   const scope = bookmark?.scope;
   fill($("notices"),
     duck && wanted && !duckNamed(wanted.toLowerCase()) && notice("warning", `This instance has no duck named ${wanted}. This is ${duck.name} instead.`),
-    error && (isRefusal(error) ? notice("error", sentence(error.message)) : notice("warning", `Not up to date: ${error.message}.`)),
+    loss && lossNotice(loss),
+    error && !(loss && error.code === 403) && errorNotice(session),
     [...Map.groupBy(gaps(), (gap) => `${gap.state} ${gap.cause}`).values()].map(gapNotice),
-    bookmark && polling && notice("note", POLLING[polling]),
+    bookmark && polling && pollingNotice(session),
+    narrowedTo && narrowedTo === view.get("namespace") && notice("note", `${NARROWED} ${narrowedTo === "*" ? "what you may read in every namespace" : someOf(narrowedTo.split(","))}. You can name other namespaces.`),
     bookmark?.restricted && notice("note", `Showing only what you may ${polling === "verb" ? "list" : "watch"}.`),
     scope && notice("note", `This instance covers only ${joined(" with ", scope.namespaces?.join(", "), scope.labelSelector, scope.shard && `shard ${scope.shard}`) || "some namespaces"}.`));
 }
@@ -62,8 +81,20 @@ function renderStatus() {
 function emptyText(all, found) {
   if (!session.bookmark) return session.error ? "" : "Loading…";
   if (!isWhole()) return all.length > 0 ? "Nothing matches among what could be read." : "It is not known whether there are objects.";
-  if (all.length === 0) return "No objects.";
+  const { restricted, scope } = session.bookmark;
+  const among = (restricted ? " that you may see" : "") + (scope?.shard ? " in this shard" : "");
+  if (all.length === 0) return `No objects${among}.`;
   if (found.length === 0 || chosenGrades() !== WRONG) return "Nothing matches the filters.";
-  return found.length === 1 ? "The one object is healthy." : `All ${number(found.length)} objects are healthy.`;
+  return found.length === 1 ? `The one object${among} is healthy.` : `All ${number(found.length)} objects${among} are healthy.`;
+}
+
+// absenceText says why there is no row for the selected object. It is a deletion only where nothing else could be.
+function absenceText() {
+  const { restricted, scope } = session.bookmark;
+  if (!isWhole()) return "It is not among what could be read.";
+  if (why.hadTree && why.error?.code === 404) return "It has been deleted.";
+  if (scope?.shard) return `It is not in this instance's shard, ${scope.shard}. Another may have it.`;
+  if (scope) return "It is not among what this instance covers.";
+  return restricted ? "It is not among what you may see here." : "It does not exist, or is outside the filters.";
 }
 
