@@ -26,10 +26,11 @@ func (t Target) String() string {
 }
 
 // key leaves out what may change while the same objects are read in the same way.
-func (t Target) key(d *duck.Definition) Target {
-	t.ScaleSubresource = t.NeedsScale(d)
-	t.Via, t.HasStatus, t.StatusSubresource = "", duck.ForKind(d, t.HasStatus) == d, false
-	return t
+func (t Target) key(d *duck.Definition) Target { return Target{t.Key(d), t.Name} }
+
+// hasSameObjects is true of two Targets that differ at most in how they are read.
+func (t Target) hasSameObjects(other Target) bool {
+	return t.Resource.GroupResource() == other.Resource.GroupResource() && t.Name == other.Name
 }
 
 // A KindSync is one Target and the state of its cache.

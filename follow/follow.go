@@ -43,6 +43,8 @@ type roster struct {
 type member struct {
 	Target
 	lease *informerfactory.Lease[duck.Object]
+	// wasAbsent is set if the last survey had no version of it.
+	wasAbsent bool
 }
 
 // An Option changes what [Start] follows, or how it waits.
@@ -69,6 +71,9 @@ func Transform[T duck.Object](forKind func(Target) func(T) T) Option {
 	return func(o *options) {
 		o.transformed, o.transformFor = reflect.TypeFor[T](), func(t Target) informerfactory.AcquireOption {
 			f := forKind(t)
+			if f == nil {
+				return informerfactory.Transform[duck.Object](nil) // which is refused
+			}
 			return informerfactory.Transform(func(obj duck.Object) duck.Object { return f(obj.(T)) })
 		}
 	}

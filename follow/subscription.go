@@ -37,8 +37,9 @@ type Subscription struct {
 }
 
 // Subscribe calls handler with an addition for each cached object, and then with
-// every change, one at a time as on a lease. When a kind is dropped, or moves to
-// another version, the objects that are left of it are deleted first.
+// every change, one at a time as on a lease. When a kind is dropped, the objects
+// that are left of it are deleted. When it moves to another version they are modified,
+// and have the new Target.
 func (f *Flock[T]) Subscribe(handler func(Event[T])) (*Subscription, error) {
 	return f.subscribe(handler, false)
 }
@@ -126,6 +127,29 @@ type part struct {
 	subscription *informerfactory.Subscription
 	sync         informerfactory.Sync
 	delivered    map[cache.ObjectName]duck.Object // nil once dropped
+	// inherited has what was delivered before the kind moved, and has not been since.
+	inherited map[cache.ObjectName]inheritance
+}
+
+type inheritance struct {
+	target Target
+	object duck.Object
+}
+
+// leave ends the part, and returns all that the handler has of it.
+func (p *part) leave() map[cache.ObjectName]inheritance {
+	if p.subscription != nil {
+		p.subscription.Cancel()
+	}
+	left := p.inherited
+	if left == nil {
+		left = make(map[cache.ObjectName]inheritance, len(p.delivered))
+	}
+	for name, obj := range p.delivered {
+		left[name] = inheritance{p.Target, obj}
+	}
+	p.delivered, p.inherited = nil, nil
+	return left
 }
 
 func (s *subscriber[T]) adopt(r *roster) {
@@ -152,7 +176,13 @@ func (s *subscriber[T]) adopt(r *roster) {
 		s.announce(Event[T]{})
 	}
 	for _, p := range gone {
-		s.drop(p)
+		if at := slices.IndexFunc(added, func(heir *part) bool { return heir.hasSameObjects(p.Target) && heir.inherited == nil }); at >= 0 {
+			added[at].inherited = p.leave()
+		} else if s.ctx.Err() == nil {
+			s.deleteAll(p.leave())
+		} else if p.subscription != nil {
+			p.subscription.Cancel()
+		}
 	}
 	if len(added) == 0 {
 		s.announce(Event[T]{})
@@ -163,17 +193,14 @@ func (s *subscriber[T]) adopt(r *roster) {
 	}
 }
 
-func (s *subscriber[T]) drop(p *part) {
-	if p.subscription != nil {
-		p.subscription.Cancel()
-	}
-	left := p.delivered
-	if p.delivered = nil; s.ctx.Err() != nil {
-		return
-	}
+func (s *subscriber[T]) deleteAll(left map[cache.ObjectName]inheritance) {
 	for _, name := range slices.SortedFunc(maps.Keys(left), func(a, b cache.ObjectName) int { return strings.Compare(a.String(), b.String()) }) {
-		s.deliver(Event[T]{Target: p.Target, Event: informerfactory.Event[T]{Type: watch.Deleted, Object: left[name].(T)}})
+		s.delete(left[name])
 	}
+}
+
+func (s *subscriber[T]) delete(last inheritance) {
+	s.deliver(Event[T]{Target: last.target, Event: informerfactory.Event[T]{Type: watch.Deleted, Object: last.object.(T)}})
 }
 
 func (s *subscriber[T]) receive(p *part, e informerfactory.Event[duck.Object]) {
@@ -184,7 +211,10 @@ func (s *subscriber[T]) receive(p *part, e informerfactory.Event[duck.Object]) {
 	case p.delivered == nil:
 		return
 	case e.Type == informerfactory.SyncChanged:
-		p.sync = e.Sync
+		if p.sync = e.Sync; p.sync.Phase == informerfactory.Synced || p.sync.Phase == informerfactory.Missing {
+			s.deleteAll(p.inherited)
+			p.inherited = nil
+		}
 		s.announce(event)
 		return
 	case s.handler == nil:
@@ -196,6 +226,14 @@ func (s *subscriber[T]) receive(p *part, e informerfactory.Event[duck.Object]) {
 	}
 	event.Object = e.Object.(T)
 	event.Old, _ = e.Old.(T)
+	if last, ok := p.inherited[cache.MetaObjectToName(e.Object)]; ok {
+		delete(p.inherited, cache.MetaObjectToName(e.Object))
+		if last.object.GetUID() == e.Object.GetUID() {
+			event.Type, event.Old, event.Initial = watch.Modified, last.object.(T), false
+		} else {
+			s.delete(last)
+		}
+	}
 	s.deliver(event)
 }
 

@@ -32,10 +32,13 @@ func SelectionOf(found kinds.Found) Selection {
 	return s
 }
 
-// keeps reports whether target may be absent only because its group could not be looked at.
-func (s Selection) keeps(target Target) bool {
-	isSameResource := func(t Target) bool { return t.Resource.GroupResource() == target.Resource.GroupResource() }
-	return !slices.ContainsFunc(s.Targets, isSameResource) && slices.ContainsFunc(s.Gaps, func(err error) bool {
+func (s Selection) hasResourceOf(target Target) bool {
+	return slices.ContainsFunc(s.Targets, func(t Target) bool { return t.Resource.GroupResource() == target.Resource.GroupResource() })
+}
+
+// mayHide reports whether target may be absent only because its group could not be looked at.
+func (s Selection) mayHide(target Target) bool {
+	return slices.ContainsFunc(s.Gaps, func(err error) bool {
 		gap, ok := errors.AsType[*kinds.Gap](err)
 		return ok && gap.Covers(target.Kind)
 	})
@@ -64,13 +67,13 @@ func (f *Flock[T]) followKinds(ctx context.Context, finder *kinds.Finder) {
 		}
 	}
 	finder.Watch(ctx, options, func(s *kinds.Survey) time.Duration {
-		f.adopt(ctx, pick(s))
+		f.adopt(ctx, s, pick(s))
 		return 0
 	})
 }
 
 // adopt makes selection the roster.
-func (f *Flock[T]) adopt(ctx context.Context, selection Selection) {
+func (f *Flock[T]) adopt(ctx context.Context, survey *kinds.Survey, selection Selection) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.subscriptions == nil {
@@ -88,7 +91,7 @@ func (f *Flock[T]) adopt(ctx context.Context, selection Selection) {
 		}
 		taken[target.key(f.duck)] = true
 		m, err := held[target.key(f.duck)], error(nil)
-		if m.Target = target; m.lease == nil {
+		if m.Target, m.wasAbsent = target, false; m.lease == nil {
 			m.lease, err = f.acquire(ctx, target)
 		}
 		if err != nil {
@@ -101,7 +104,9 @@ func (f *Flock[T]) adopt(ctx context.Context, selection Selection) {
 	for key, m := range held {
 		switch {
 		case taken[key]:
-		case selection.keeps(m.Target):
+		case selection.hasResourceOf(m.Target):
+			dropped = append(dropped, m)
+		case selection.mayHide(m.Target) || f.mayLiveOn(survey, &m):
 			next.members = append(next.members, m)
 		default:
 			dropped = append(dropped, m)
@@ -118,6 +123,21 @@ func (f *Flock[T]) adopt(ctx context.Context, selection Selection) {
 	for _, m := range dropped {
 		m.lease.Release()
 	}
+}
+
+// mayLiveOn reports whether a member that is no longer selected has objects that dropping
+// it would wrongly call deleted, because only its version has gone.
+func (f *Flock[T]) mayLiveOn(survey *kinds.Survey, m *member) bool {
+	versions := survey.Versions(m.Kind)
+	switch {
+	case !slices.ContainsFunc(m.lease.States(), func(s informerfactory.State) bool { return s.Objects > 0 }):
+		return false
+	case len(versions) == 0: // which is so for a moment while one version takes another's place
+		m.wasAbsent = !m.wasAbsent
+		return m.wasAbsent
+	}
+	// Without a Select, the kind has moved to a version that does not implement the duck.
+	return f.pick != nil && !slices.ContainsFunc(versions, func(k kinds.Kind) bool { return k.Resource == m.Resource })
 }
 
 func (f *Flock[T]) acquire(ctx context.Context, target Target) (*informerfactory.Lease[duck.Object], error) {

@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/informerfactory/internal/informer"
 	"github.com/duckwatch/duckwatch/internal/share"
 	"github.com/duckwatch/duckwatch/kinds"
-	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
 // Options configures a Factory. The zero value is ready.
@@ -25,9 +26,8 @@ type Options struct {
 	// KeepManagedFields keeps metadata.managedFields, which is often half of an
 	// object. By default it is dropped here; the server still sends it.
 	KeepManagedFields bool
-	// SilenceTimeout is how long a cache stays Synced without a sign of life from
-	// its watch, and how long a request may go unanswered. Each watch is renewed
-	// after two thirds of it. The default is 90 seconds.
+	// SilenceTimeout is how long a cache stays Synced without evidence that its server
+	// works, and how long a request may go unanswered. The default is 90 seconds.
 	SilenceTimeout time.Duration
 	// ShareEqualParts has cached objects hold one copy of the strings, maps, slices
 	// and pointers that are equal among them. That saves memory here, for some CPU.
@@ -40,7 +40,7 @@ type Options struct {
 type Factory struct {
 	client  dynamic.Interface
 	options Options
-	pool    pool
+	pool    informer.Pool
 	parts   *share.Table // nil unless they are shared
 }
 
@@ -59,19 +59,19 @@ func New(client dynamic.Interface, options Options) *Factory {
 func (f *Factory) Client() dynamic.Interface { return f.client }
 
 // States describes each running informer.
-func (f *Factory) States() []State { return statesOf(f.pool.all()) }
+func (f *Factory) States() []State { return f.pool.States() }
 
 // Close stops every informer and waits for its goroutines, running handlers
 // included, so a handler must not call it. Leases then give [ErrStopped].
-func (f *Factory) Close() { f.pool.close() }
+func (f *Factory) Close() { f.pool.Close() }
 
 // An AcquireOption changes how [Acquire] waits, or how its cache is kept.
 type AcquireOption func(*acquireOptions)
 
 type acquireOptions struct {
-	tolerance tolerance
-	kind      kinds.Kind
-	transform transform
+	allowMissing, noWait bool
+	kind                 kinds.Kind
+	transform            transform
 }
 
 // ordinaryKind is what a resource is taken for without [ForKind].
@@ -79,15 +79,16 @@ var ordinaryKind = kinds.Kind{Namespaced: true, Watchable: true, HasStatus: true
 
 // AllowMissing lets Acquire succeed when the resource is not served. The lease
 // gives [ErrNotServed] until the CRD arrives, and fills within 15 seconds of that.
+// If only other versions are served, the lease is Failed until this one is.
 func AllowMissing() AcquireOption {
-	return func(o *acquireOptions) { o.tolerance = max(o.tolerance, mayBeMissing) }
+	return func(o *acquireOptions) { o.allowMissing = true }
 }
 
 // NoWait has Acquire return at once, with a lease that heals itself through any
 // trouble: a missing CRD, a 403, an outage. Until it has synced, reads give
 // [ErrNotSynced] or the failure. Follow it with [Lease.SubscribeWithSync].
 func NoWait() AcquireOption {
-	return func(o *acquireOptions) { o.tolerance = mayBeAnything }
+	return func(o *acquireOptions) { o.noWait = true }
 }
 
 // ForKind suits the lease to what discovery says of its resource. A kind without
@@ -127,44 +128,42 @@ func acquire[T duck.Object](ctx context.Context, f *Factory, shape duck.Shape, r
 	if !options.kind.Namespaced {
 		scope.Namespaces = nil
 	}
-	s := spec{
-		source: watchproxy.Source{
-			Client: f.client, Resource: resource, Shape: duck.ForKind(shape, options.kind.HasStatus),
-			Full: scope.Full, KeepManagedFields: f.options.KeepManagedFields, Scale: options.kind.NeedsScale(shape),
-		},
-		labels: scope.Labels, fields: scope.Fields, part: part{Shard: scope.Shard},
-		silence: f.options.SilenceTimeout, logger: f.options.Logger, parts: f.parts,
+	options.kind.Resource = resource
+	s := informer.Spec{
+		Source: *options.kind.Source(f.client, shape, metav1.NamespaceAll), Labels: scope.Labels, Fields: scope.Fields, Shard: scope.Shard,
+		Silence: f.options.SilenceTimeout, Logger: f.options.Logger, Parts: f.parts,
 	}
+	s.Source.Full, s.Source.KeepManagedFields = scope.Full, f.options.KeepManagedFields
 	if !options.kind.Watchable {
-		s.poll = 10 * time.Second
+		s.Poll = 10 * time.Second
 	}
 	if err := setTransform[T](&s, options.transform); err != nil {
 		return nil, err
 	}
 	// All start before any is waited for.
-	var informers []*informer
+	var informers []*informer.Informer
 	var errs []error
-	for _, s.source.Namespace = range scope.namespaces() {
-		i, err := f.pool.claim(context.Background(), s)
+	for _, s.Source.Namespace = range scope.namespaces() {
+		i, err := f.pool.Claim(context.Background(), s)
 		if err != nil {
 			errs = append(errs, err)
 			break
 		}
 		informers = append(informers, i)
 	}
-	if errs == nil {
+	if errs == nil && !options.noWait {
 		errs = make([]error, len(informers))
 		var waiting sync.WaitGroup
 		for n, i := range informers {
-			waiting.Go(func() { errs[n] = i.wait(ctx, options.tolerance) })
+			waiting.Go(func() { errs[n] = i.Wait(ctx, options.allowMissing) })
 		}
 		waiting.Wait()
 	}
 	if err := errors.Join(errs...); err != nil {
 		for _, i := range informers {
-			f.pool.giveUp(ctx, i)
+			i.GiveUp(ctx)
 		}
 		return nil, err
 	}
-	return newLease[T](&f.pool, informers), nil
+	return newLease[T](informers), nil
 }

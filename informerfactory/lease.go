@@ -2,6 +2,7 @@ package informerfactory
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,12 +10,13 @@ import (
 	"sync"
 	"sync/atomic"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/informerfactory/internal/informer"
+	"github.com/duckwatch/duckwatch/informerfactory/internal/store"
 )
 
 // Lister is the reading half of a [Lease], for consumers to depend on.
@@ -40,21 +42,20 @@ var (
 //
 // The objects that it yields are shared with other leases: copy before changing.
 type Lease[T duck.Object] struct {
-	pool        *pool
-	informers   []*informer
-	byNamespace map[string]*informer // nil if one informer covers them all
+	informers   []*informer.Informer
+	byNamespace map[string]*informer.Informer // nil if one informer covers them all
 	released    atomic.Bool
 
 	mu            sync.Mutex
 	subscriptions map[*Subscription]struct{}
 }
 
-func newLease[T duck.Object](p *pool, informers []*informer) *Lease[T] {
-	l := &Lease[T]{pool: p, informers: informers, subscriptions: map[*Subscription]struct{}{}}
-	if informers[0].source.Namespace != metav1.NamespaceAll {
-		l.byNamespace = make(map[string]*informer, len(informers))
+func newLease[T duck.Object](informers []*informer.Informer) *Lease[T] {
+	l := &Lease[T]{informers: informers, subscriptions: map[*Subscription]struct{}{}}
+	if informers[0].Source.Namespace != metav1.NamespaceAll {
+		l.byNamespace = make(map[string]*informer.Informer, len(informers))
 		for _, i := range informers {
-			l.byNamespace[i.source.Namespace] = i
+			l.byNamespace[i.Source.Namespace] = i
 		}
 	}
 	return l
@@ -73,27 +74,14 @@ func (l *Lease[T]) Get(ctx context.Context, namespace, name string) (T, error) {
 	if err != nil {
 		return none, err
 	}
-	obj, err := i.get(namespace, name)
-	if err == nil && i.source.Full != nil && duck.IsStub(obj) {
-		obj, err = i.getLive(ctx, namespace, name)
+	obj, err := i.Get(namespace, name)
+	if err == nil && i.Source.Full != nil && duck.IsStub(obj) {
+		obj, err = i.GetLive(ctx, namespace, name)
 	}
 	if err != nil {
 		return none, err
 	}
 	return obj.(T), nil
-}
-
-func (i *informer) getLive(ctx context.Context, namespace, name string) (duck.Object, error) {
-	source := i.source
-	source.Namespace = namespace
-	obj, err := source.Get(ctx, name)
-	if err != nil {
-		return nil, fmt.Errorf("get %s %q live: %w", resourceName(source.Resource), cache.NewObjectName(namespace, name), err)
-	}
-	if status := duck.Failure(obj); status != nil {
-		return nil, &apierrors.StatusError{ErrStatus: *status}
-	}
-	return i.transformed(obj), nil
 }
 
 // List returns the objects in a namespace whose labels match, in no order. An
@@ -108,24 +96,45 @@ func (l *Lease[T]) List(namespace string, selector labels.Selector) ([]T, error)
 		if err != nil {
 			return nil, err
 		}
-		informers = []*informer{i}
+		informers = []*informer.Informer{i}
 	}
-	return l.collect(informers, func(i *informer) ([]any, error) { return i.list(namespace, selector) })
+	return l.collect(informers, func(i *informer.Informer) (store.Listing, error) { return i.List(namespace, selector) })
 }
 
-func (l *Lease[T]) collect(informers []*informer, find func(*informer) ([]any, error)) ([]T, error) {
-	var s sorter[T]
+func (l *Lease[T]) collect(informers []*informer.Informer, find func(*informer.Informer) (store.Listing, error)) ([]T, error) {
+	var items []T
+	var standIns []duck.Object
 	for _, i := range informers {
 		if err := l.live(i); err != nil {
 			return nil, err
 		}
-		items, err := find(i)
+		found, err := find(i)
 		if err != nil {
 			return nil, err
 		}
-		s.add(i, items)
+		items, standIns = informer.Typed(items, found.Items), append(standIns, found.StandIns...)
 	}
-	return s.result()
+	return items, informer.Malformed(standIns...)
+}
+
+// WaitFor returns once the cache shows a write: it has that version of the
+// object or a later one, or rightly lacks it. written is the server's answer to
+// the write, as any type and in any API version.
+//
+// For a write that leaves the object outside the Scope, it is enough that the
+// cache lacks the object, since no event need come. With a field selector on
+// more than the name and the namespace, finding that out may take one request.
+//
+// It returns nil if the cache is there already, even if ctx has ended. Otherwise
+// the end of ctx gives [ErrNotSynced], with any trouble that the cache is in.
+func (l *Lease[T]) WaitFor(ctx context.Context, written metav1.Object) error {
+	i, err := l.informerFor(written.GetNamespace())
+	if errors.Is(err, ErrOutOfScope) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return i.WaitFor(ctx, written)
 }
 
 // Failures returns the stand-ins of the malformed objects, ordered by namespace
@@ -133,14 +142,10 @@ func (l *Lease[T]) collect(informers []*informer, find func(*informer) ([]any, e
 func (l *Lease[T]) Failures() []T {
 	var standIns []T
 	for _, i := range l.informers {
-		items, _ := i.shared.GetIndexer().ByIndex(failureIndex, failureIndex) // the index always exists
-		for _, item := range items {
-			standIns = append(standIns, item.(T))
+		for _, standIn := range i.Store.Unreadable() {
+			standIns = append(standIns, standIn.(T))
 		}
 	}
-	slices.SortFunc(standIns, func(a, b T) int {
-		return strings.Compare(cache.MetaObjectToName(a).String(), cache.MetaObjectToName(b).String())
-	})
 	return standIns
 }
 
@@ -152,7 +157,7 @@ func (l *Lease[T]) Sync() Sync {
 		if err := l.live(i); err != nil {
 			return Sync{Phase: Stale, Err: err}
 		}
-		parts[n] = i.news().Sync
+		parts[n] = i.Sync()
 	}
 	return combine(parts)
 }
@@ -164,11 +169,11 @@ func (l *Lease[T]) Err() error { return l.Sync().Err }
 // HasSynced reports whether the first list is in the cache, which is so for any
 // lease that Acquire has waited for. [Subscription.HasSynced] covers a handler too.
 func (l *Lease[T]) HasSynced() bool {
-	return !slices.ContainsFunc(l.informers, func(i *informer) bool { return !i.shared.HasSynced() })
+	return !slices.ContainsFunc(l.informers, func(i *informer.Informer) bool { return !i.Store.HasSynced() })
 }
 
 // States describes the informer of each namespace.
-func (l *Lease[T]) States() []State { return statesOf(l.informers) }
+func (l *Lease[T]) States() []State { return informer.StatesOf(l.informers) }
 
 // Informer returns the client-go informer that covers a namespace. Its store
 // holds values of type T, stand-ins and stubs among them. It is shared and
@@ -178,7 +183,7 @@ func (l *Lease[T]) Informer(namespace string) (cache.SharedIndexInformer, error)
 	if err != nil {
 		return nil, err
 	}
-	return unmarked{i.shared}, nil
+	return i.Shared(), nil
 }
 
 // Release cancels the lease's subscriptions, and stops each informer that no
@@ -196,24 +201,24 @@ func (l *Lease[T]) Release() {
 		s.Cancel()
 	}
 	for _, i := range l.informers {
-		l.pool.release(i)
+		i.Release()
 	}
 }
 
-func (l *Lease[T]) informerFor(namespace string) (*informer, error) {
+func (l *Lease[T]) informerFor(namespace string) (*informer.Informer, error) {
 	i := l.informers[0]
 	if l.byNamespace != nil {
 		if i = l.byNamespace[namespace]; i == nil {
-			return nil, fmt.Errorf("%s: namespace %q is %w (%s)", resourceName(l.informers[0].source.Resource),
+			return nil, fmt.Errorf("%s: namespace %q is %w (%s)", informer.ResourceName(l.informers[0].Source.Resource),
 				namespace, ErrOutOfScope, strings.Join(slices.Sorted(maps.Keys(l.byNamespace)), ", "))
 		}
 	}
 	return i, l.live(i)
 }
 
-func (l *Lease[T]) live(i *informer) error {
-	if l.released.Load() || i.ctx.Err() != nil {
-		return i.errStopped()
+func (l *Lease[T]) live(i *informer.Informer) error {
+	if l.released.Load() {
+		return fmt.Errorf("%s: %w", i, ErrStopped)
 	}
-	return nil
+	return i.Err()
 }

@@ -2,6 +2,7 @@ package informerfactory
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -9,8 +10,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/informerfactory/internal/informer"
+	"github.com/duckwatch/duckwatch/informerfactory/internal/store"
 	"github.com/duckwatch/duckwatch/internal/plan"
 )
 
@@ -27,39 +31,46 @@ const selectorIndex = "duckwatch/selector"
 // T may hold its selector in any type. duck.Selectable reads both the flat map
 // and the LabelSelector. A metav1.LabelSelector must be a pointer, or an empty one
 // reads as missing. As with List, the error is a 422 if malformed objects
-// in the namespace had to be left out.
+// in the namespace had to be left out. If it has stubs, whose selectors are not
+// cached, the other objects come with an [ErrOutOfScope].
 func (l *Lease[T]) Selecting(target metav1.Object) ([]T, error) {
 	namespace := target.GetNamespace()
 	i, err := l.informerFor(namespace)
 	if err != nil {
 		return nil, err
 	}
-	if _, ok := selectorField(i.source.Shape.New()); !ok {
-		return nil, fmt.Errorf("%s has no spec.selector; use duck.Selectable", i.source.Shape)
+	if _, ok := selectorField(i.Source.Shape.New()); !ok {
+		return nil, fmt.Errorf("%s has no spec.selector; use duck.Selectable", i.Source.Shape)
 	}
-	if _, err := addIndex(i, selectorIndex, selectorKeys); err != nil {
+	if _, err := informer.AddIndex(i, selectorIndex, selectorKeys); err != nil {
 		return nil, err
 	}
 	keys := []string{namespace}
 	for name, value := range target.GetLabels() {
 		keys = append(keys, selectorKey(namespace, name, value))
 	}
-	return l.collect([]*informer{i}, func(i *informer) ([]any, error) {
-		if err := i.readable(namespace); err != nil {
-			return nil, err
-		}
-		var found []any
+	stubs := 0
+	search := func(indexer cache.Indexer) (found []any, _ error) {
 		for _, key := range keys {
-			candidates, err := i.shared.GetIndexer().ByIndex(selectorIndex, key)
+			candidates, err := indexer.ByIndex(selectorIndex, key)
 			if err != nil {
 				return nil, err
 			}
-			found = append(found, slices.DeleteFunc(candidates, func(obj any) bool {
-				return !i.isStandIn(obj) && !picks(obj.(duck.Object), target.GetLabels())
-			})...)
+			for _, obj := range candidates {
+				if duck.IsStub(obj) {
+					stubs++
+				} else if duck.IsStandIn(obj) || picks(obj.(duck.Object), target.GetLabels()) {
+					found = append(found, obj)
+				}
+			}
 		}
 		return found, nil
-	})
+	}
+	found, err := l.collect([]*informer.Informer{i}, func(i *informer.Informer) (store.Listing, error) { return i.Search(namespace, search) })
+	if stubs > 0 {
+		err = errors.Join(err, fmt.Errorf("%s: the selectors of %d objects in %q are %w, as Full does not match them", i, stubs, namespace, ErrOutOfScope))
+	}
+	return found, err
 }
 
 func selectorKeys(item any) []string {
@@ -68,7 +79,7 @@ func selectorKeys(item any) []string {
 	case len(s.MatchLabels) > 0:
 		name := slices.Min(slices.Collect(maps.Keys(s.MatchLabels)))
 		return []string{selectorKey(obj.GetNamespace(), name, s.MatchLabels[name])}
-	case len(s.MatchExpressions) > 0 || picksAll(obj, s) || duck.IsStandIn(obj):
+	case len(s.MatchExpressions) > 0 || picksAll(obj, s) || duck.IsStandIn(obj) || duck.IsStub(obj):
 		return []string{obj.GetNamespace()}
 	}
 	return nil

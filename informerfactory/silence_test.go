@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -22,14 +25,24 @@ type quietServer struct {
 	initialEvents  string
 	version, lists atomic.Int64
 	isBlackHole    atomic.Bool
+	// hasLostEtcd leaves watches as they are, and all else unanswered.
+	hasLostEtcd atomic.Bool
+
+	mu       sync.Mutex
+	requests []time.Time
 }
+
+const oneWidget = `{"type":"ADDED","object":{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"name":"a"}}}` + "\n"
 
 func (s *quietServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	query := r.URL.Query()
 	metadata := fmt.Sprintf(`"apiVersion":"example.com/v1","metadata":{"resourceVersion":"%d","annotations":{"k8s.io/initial-events-end":"true"}}`, s.version.Load())
 	response := &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}}
+	s.mu.Lock()
+	s.requests = append(s.requests, time.Now())
+	s.mu.Unlock()
 	switch {
-	case s.isBlackHole.Load():
+	case s.isBlackHole.Load(), s.hasLostEtcd.Load() && !query.Has("resourceVersion"):
 		<-r.Context().Done()
 		return nil, r.Context().Err()
 	case !query.Has("watch"):
@@ -58,7 +71,7 @@ func (s *quietServer) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (s *quietServer) factory(t *testing.T) *informerfactory.Factory {
 	s.version.Store(1000)
-	client, err := watchproxy.NewClient(&rest.Config{Transport: s, QPS: -1})
+	client, err := watchproxy.NewClient(&rest.Config{Transport: s, QPS: 0.01, Burst: 1}) // which nothing here may wait for
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,7 +80,7 @@ func (s *quietServer) factory(t *testing.T) *informerfactory.Factory {
 
 // quietLease returns a lease on that many informers.
 func quietLease(t *testing.T, informers int) (*quietServer, *informerfactory.Lease[*Addressed]) {
-	server := &quietServer{}
+	server := &quietServer{initialEvents: oneWidget}
 	var s scope
 	for n := range informers {
 		s.Namespaces = append(s.Namespaces, fmt.Sprint("n", n))
@@ -77,7 +90,7 @@ func quietLease(t *testing.T, informers int) (*quietServer, *informerfactory.Lea
 
 func TestTimeSpentOnTheObjectsIsNotTheServersSilence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		server := &quietServer{initialEvents: `{"type":"ADDED","object":{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"name":"a"}}}` + "\n"}
+		server := &quietServer{initialEvents: oneWidget}
 		lease := acquire[*Addressed](t, server.factory(t), scope{}, informerfactory.Transform(func(obj *Addressed) *Addressed {
 			time.Sleep(20 * time.Second)
 			return obj
@@ -92,33 +105,52 @@ func TestTimeSpentOnTheObjectsIsNotTheServersSilence(t *testing.T) {
 func TestSilentFaultsAreReportedWithinTheTimeout(t *testing.T) {
 	for name, fault := range map[string]func(*quietServer){
 		"a black hole": func(s *quietServer) { s.isBlackHole.Store(true) },
+		"losing etcd":  func(s *quietServer) { s.hasLostEtcd.Store(true) },
 		"a restore":    func(s *quietServer) { s.version.Store(10) },
 	} {
 		for after := time.Second / 2; after < 4*time.Minute; after += 7 * time.Second {
 			synctest.Test(t, func(t *testing.T) {
-				server, lease := quietLease(t, 1)
-				var reported atomic.Bool
-				_, _ = lease.SubscribeWithSync(func(e informerfactory.Event[*Addressed]) {
-					reported.CompareAndSwap(false, e.Sync.Phase == informerfactory.Stale && errors.Is(e.Sync.Err, informerfactory.ErrStale))
-				})
+				server := &quietServer{initialEvents: oneWidget}
+				factory := server.factory(t)
+				var reported atomic.Int32
+				for n := range 5 { // which share their checks
+					note := sync.OnceFunc(func() { reported.Add(1) })
+					lease := acquire[*Addressed](t, factory, scope{Namespaces: []string{fmt.Sprint("n", n)}})
+					_, _ = lease.SubscribeWithSync(func(e informerfactory.Event[*Addressed]) {
+						if e.Sync.Phase == informerfactory.Stale && errors.Is(e.Sync.Err, informerfactory.ErrStale) && e.Sync.LastContact.Before(e.Sync.Since) {
+							note()
+						}
+					})
+				}
 				time.Sleep(after)
 				early := reported.Load()
 				fault(server)
-				if time.Sleep(90 * time.Second); early || !reported.Load() {
-					t.Errorf("%s after %s: reported before it: %v; within 90s of it: %v", name, after, early, reported.Load())
+				if time.Sleep(90 * time.Second); early > 0 || reported.Load() < 5 {
+					t.Errorf("%s after %s: of 5 informers, %d reported before it, and %d within 90s of it", name, after, early, reported.Load())
 				}
 			})
 		}
 	}
 }
 
-func TestInformersThatHearNothingShareOneQuestion(t *testing.T) {
+func TestIdleInformersAskLittleAndNotAllAtOnce(t *testing.T) {
+	const informers, idle = 327, time.Hour
 	synctest.Test(t, func(t *testing.T) {
-		server, lease := quietLease(t, 500)
+		server, lease := quietLease(t, informers)
 		since := lease.Sync().Since
-		time.Sleep(10 * time.Minute)
-		if now := lease.Sync(); now.Err != nil || now.Since != since || server.lists.Load() > 10 {
-			t.Errorf("after ten minutes and %d lists: %+v", server.lists.Load(), now)
+		time.Sleep(idle)
+		if now := lease.Sync(); now.Err != nil || now.Since != since {
+			t.Errorf("it did not stay synced: %+v", now)
+		}
+		server.mu.Lock()
+		defer server.mu.Unlock()
+		bySecond := map[int64]int{}
+		for _, at := range server.requests[informers:] {
+			bySecond[at.Unix()]++
+		}
+		const clientGo = informers * int(idle/(450*time.Second)) // its watches last 5 to 10 minutes
+		if all, peak := len(server.requests)-informers, slices.Max(slices.Collect(maps.Values(bySecond))); all > 2*clientGo || peak > 15 {
+			t.Errorf("%d requests against client-go's %d, and %d in one second", all, clientGo, peak)
 		}
 	})
 }

@@ -7,14 +7,16 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/informerfactory/internal/informer"
+	"github.com/duckwatch/duckwatch/informerfactory/internal/store"
+	"github.com/duckwatch/duckwatch/internal/cause"
 )
 
 // SyncChanged is the Type of an Event that holds a new Sync, and no object. Only
 // those who subscribe with SubscribeWithSync get one.
-const SyncChanged watch.EventType = "SYNC"
+const SyncChanged watch.EventType = store.SyncChanged
 
 // An Event is one change to a lease's cache. Its objects may be stand-ins
 // (duck.Failure) or stubs (duck.IsStub).
@@ -36,14 +38,10 @@ type Event[T duck.Object] struct {
 // A Subscription is a handler's registration. The zero value has synced, and
 // has nothing to cancel.
 type Subscription struct {
-	registrations []registration
-	cancelled     chan struct{}
-	cancel        func()
-}
-
-type registration struct {
-	informer *informer
-	handle   cache.ResourceEventHandlerRegistration
+	informer *informer.Informer // any of the lease's, as they stop together
+	// synced is closed once the handler has had the initial events of every informer.
+	synced, cancelled chan struct{}
+	cancel            func()
 }
 
 // Subscribe calls handler with an addition for each cached object, and then
@@ -54,7 +52,7 @@ type registration struct {
 // object replaced by another of its name is Deleted and then Added. A slow
 // handler delays no other: its events queue up, without limit.
 func (l *Lease[T]) Subscribe(handler func(Event[T])) (*Subscription, error) {
-	return l.subscribe(handler, nil)
+	return l.subscribe(handler, false)
 }
 
 // SubscribeWithSync is Subscribe for a handler that also wants to know how far
@@ -63,24 +61,29 @@ func (l *Lease[T]) Subscribe(handler func(Event[T])) (*Subscription, error) {
 //
 // Synced and Missing wait their turn: they come after every event that makes
 // them true, and not at all if they have ceased to be true by then. Any other
-// Phase overtakes the events that are queued. Trouble that passed before the
-// handler could be told shows only as Synced again.
+// Phase overtakes the events that are queued.
 func (l *Lease[T]) SubscribeWithSync(handler func(Event[T])) (*Subscription, error) {
-	return l.subscribe(handler, newAudience(l.informers))
+	return l.subscribe(handler, true)
 }
 
-func (l *Lease[T]) subscribe(handler func(Event[T]), a *audience) (*Subscription, error) {
-	s := &Subscription{cancelled: make(chan struct{})}
+func (l *Lease[T]) subscribe(handler func(Event[T]), withSync bool) (*Subscription, error) {
+	s := &Subscription{informer: l.informers[0], synced: make(chan struct{}), cancelled: make(chan struct{})}
+	to := &subscriber[T]{Subscription: s, handler: handler, unsynced: len(l.informers)}
+	if withSync {
+		to.places = make(map[*store.Store]int, len(l.informers))
+		for n, i := range l.informers {
+			to.places[i.Store], to.heard = n, append(to.heard, i.Filling())
+		}
+	}
+	queue := store.NewQueue(to.handle)
 	s.cancel = sync.OnceFunc(func() {
 		close(s.cancelled)
+		queue.Cancel()
 		l.mu.Lock()
+		defer l.mu.Unlock()
 		delete(l.subscriptions, s)
-		l.mu.Unlock()
-		for _, r := range s.registrations {
-			r.informer.removeHandler(r.handle)
-		}
 	})
-	if err := l.register(s, &subscriber[T]{handler: handler, cancelled: s.cancelled, audience: a}); err != nil {
+	if err := l.register(s, queue); err != nil {
 		s.Cancel()
 		return nil, err
 	}
@@ -89,68 +92,38 @@ func (l *Lease[T]) subscribe(handler func(Event[T]), a *audience) (*Subscription
 
 // register holds the lock throughout, so that a handler that releases the lease
 // at once finds its subscription complete.
-func (l *Lease[T]) register(s *Subscription, to *subscriber[T]) error {
+func (l *Lease[T]) register(s *Subscription, queue *store.Queue) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for n, i := range l.informers {
-		if err := l.live(i); err != nil {
-			return err
-		}
-		h := typedHandler[T]{to, i, n}
-		handle, err := i.shared.AddEventHandler(h)
-		if err != nil {
-			return i.errStopped()
-		}
-		s.registrations = append(s.registrations, registration{informer: i, handle: handle})
-		if to.audience == nil {
-			continue
-		}
-		if !l.pool.spawn(h.relayBadNews) {
-			return i.errStopped()
-		}
-		// The claim's own mark may have gone by.
-		if latest := i.ledger.read().latest; latest.Phase.isClaim() {
-			i.pump.sendMark(&mark{claim: latest})
+	for _, i := range l.informers {
+		if l.live(i) != nil || !i.Store.Subscribe(queue) {
+			return l.live(i)
 		}
 	}
 	l.subscriptions[s] = struct{}{}
 	return nil
 }
 
-func (i *informer) removeHandler(handle cache.ResourceEventHandlerRegistration) {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if i.ctx.Err() == nil {
-		_ = i.shared.RemoveEventHandler(handle) // fails only for a foreign handle
-	}
-}
-
-// HasSynced reports whether the handler has returned from every Initial event.
-func (s *Subscription) HasSynced() bool {
-	for _, r := range s.registrations {
-		if !r.handle.HasSynced() {
-			return false
-		}
-	}
-	return true
-}
+// HasSynced reports whether the handler has returned from the Initial events of the
+// first list, or the resource is Missing.
+func (s *Subscription) HasSynced() bool { return s.synced == nil || isClosed(s.synced) }
 
 // WaitForSync waits until HasSynced holds. It gives [ErrStopped] if the
 // subscription ends first.
 func (s *Subscription) WaitForSync(ctx context.Context) error {
-	for _, r := range s.registrations {
-		synced := r.handle.HasSyncedChecker().Done()
-		cause := ErrStopped
-		select {
-		case <-synced:
-		case <-s.cancelled:
-		case <-r.informer.ctx.Done():
-		case <-ctx.Done():
-			cause = context.Cause(ctx)
-		}
-		if !isClosed(synced) {
-			return fmt.Errorf("waiting for a handler of %s: %w", &r.informer.spec, cause)
-		}
+	if s.HasSynced() {
+		return nil
+	}
+	reason := ErrStopped
+	select {
+	case <-s.synced:
+	case <-s.cancelled:
+	case <-s.informer.Stopped():
+	case <-ctx.Done():
+		reason = context.Cause(ctx)
+	}
+	if !s.HasSynced() {
+		return fmt.Errorf("waiting for a handler of %s: %w", informer.ResourceName(s.informer.Source.Resource), reason)
 	}
 	return nil
 }
@@ -163,78 +136,63 @@ func (s *Subscription) Cancel() {
 	}
 }
 
-// A subscriber merges the notifications of a lease's informers into Events.
+// A subscriber turns the events of a lease's stores into its handler's.
 type subscriber[T duck.Object] struct {
-	mu        sync.Mutex
-	handler   func(Event[T])
-	cancelled <-chan struct{}
-	audience  *audience // nil unless the handler wants the Sync
+	*Subscription
+	handler func(Event[T])
+	// unsynced counts the stores whose initial events have yet to end.
+	unsynced int
+	// heard has the state that each store last told of, at its place. Both are
+	// nil unless the handler wants the Sync.
+	heard  []Sync
+	places map[*store.Store]int
 }
 
-// A typedHandler is a subscriber's handler on the informer at one place in the lease.
-type typedHandler[T duck.Object] struct {
-	*subscriber[T]
-	informer *informer
-	place    int
-}
-
-// deliver gives the handler any change of Sync that is due, and then events.
-func (h typedHandler[T]) deliver(passed *news, events ...Event[T]) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.audience != nil {
-		if now, changed := h.audience.hear(h.place, passed); changed && !isClosed(h.cancelled) {
-			h.handler(Event[T]{Type: SyncChanged, Sync: now})
+func (s *subscriber[T]) handle(e store.Event) {
+	switch e.Type {
+	case store.InitialEnded:
+		if s.unsynced--; s.unsynced == 0 {
+			close(s.synced)
 		}
-	}
-	for _, event := range events {
-		if !isClosed(h.cancelled) {
-			h.handler(event)
-		}
+	case store.SyncChanged:
+		s.hear(e)
+	case watch.Modified:
+		s.update(e.Old.(T), e.Object.(T))
+	default:
+		s.handler(Event[T]{Type: e.Type, Object: e.Object.(T), Initial: e.IsInitial})
 	}
 }
 
-// relayBadNews is for when no event comes that the news could go ahead of.
-func (h typedHandler[T]) relayBadNews() {
-	for {
-		changed, isLast := h.informer.ledger.read().changed, h.informer.ctx.Err() != nil
-		if h.deliver(nil); isLast {
-			return
-		}
-		select {
-		case <-changed:
-		case <-h.informer.ctx.Done():
-		case <-h.cancelled:
-			return
-		}
-	}
-}
-
-func (h typedHandler[T]) OnAdd(obj any, initial bool) {
-	h.deliver(nil, Event[T]{Type: watch.Added, Object: obj.(T), Initial: initial})
-}
-
-func (h typedHandler[T]) OnUpdate(oldObj, newObj any) {
-	before, after := oldObj.(T), newObj.(T)
-	switch {
-	case before.GetUID() != after.GetUID():
-		h.deliver(nil, Event[T]{Type: watch.Deleted, Object: before}, Event[T]{Type: watch.Added, Object: after})
-	// An equal version is not enough: a CRD's new defaults change no version.
-	case before.GetResourceVersion() != after.GetResourceVersion() || !reflect.DeepEqual(before, after):
-		h.deliver(nil, Event[T]{Type: watch.Modified, Object: after, Old: before})
-	}
-}
-
-func (h typedHandler[T]) OnDelete(obj any) {
-	if m := markIn(obj); m != nil {
-		if m.claim != nil && h.audience != nil {
-			h.informer.meetMark(obj) // the informer's own handler may be behind this one
-			h.deliver(m.claim)
-		}
+func (s *subscriber[T]) hear(e store.Event) {
+	if s.heard == nil {
 		return
 	}
-	if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
-		obj = tombstone.Obj
+	heard := &s.heard[s.places[e.Store]]
+	// The handler starts out Syncing, so that needs no telling.
+	isNews := e.Sync.Phase != Syncing || heard.Phase != Syncing || cause.Of(e.Sync.Err) != cause.Of(heard.Err)
+	if *heard = *e.Sync; isNews {
+		s.handler(Event[T]{Type: SyncChanged, Sync: combine(s.heard)})
 	}
-	h.deliver(nil, Event[T]{Type: watch.Deleted, Object: obj.(T)})
+}
+
+func (s *subscriber[T]) update(before, after T) {
+	switch {
+	case before.GetUID() != after.GetUID():
+		s.handler(Event[T]{Type: watch.Deleted, Object: before})
+		if !isClosed(s.cancelled) {
+			s.handler(Event[T]{Type: watch.Added, Object: after})
+		}
+	// An equal version is not enough: a CRD's new defaults change no version.
+	case before.GetResourceVersion() != after.GetResourceVersion() || !reflect.DeepEqual(before, after):
+		s.handler(Event[T]{Type: watch.Modified, Object: after, Old: before})
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }

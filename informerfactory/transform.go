@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/informerfactory/internal/informer"
 )
 
 // Transform has the cache hold what f returns in place of each object, so that it can
@@ -11,7 +12,7 @@ import (
 // Its result must have the same name, namespace, UID and resourceVersion, and should be
 // equal for equal objects. Stand-ins and stubs are cached as they are.
 //
-// Such a lease shares its informers with no other.
+// Such a lease shares its informers with no other, so they stop at once if Acquire fails.
 func Transform[T duck.Object](f func(T) T) AcquireOption {
 	return func(o *acquireOptions) { o.transform = typedTransform[T](f) }
 }
@@ -31,13 +32,13 @@ func (f typedTransform[T]) apply(obj duck.Object) duck.Object {
 }
 
 // setTransform fails unless t is nil, or is for a Lease[T].
-func setTransform[T duck.Object](s *spec, t transform) error {
+func setTransform[T duck.Object](s *informer.Spec, t transform) error {
 	if t == nil {
 		return nil
 	}
 	if f, ok := t.(typedTransform[T]); !ok || f == nil {
 		return fmt.Errorf("watch %s: the Transform must be a %T", s, (func(T) T)(nil))
 	}
-	s.hooks.Transform, s.owner = t.apply, new(byte)
+	s.Transform = t.apply
 	return nil
 }

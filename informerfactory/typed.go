@@ -1,8 +1,10 @@
 package informerfactory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -18,6 +20,7 @@ import (
 	"knative.dev/pkg/logging"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/informerfactory/internal/informer"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
@@ -40,14 +43,20 @@ type TypedInformerFactory struct {
 	Namespace     string
 	LabelSelector labels.Selector
 	FieldSelector fields.Selector
-	// Logger defaults to Knative's logger in the context of the Get that starts
-	// the informer.
+	// StandIns has handlers, index functions and the store get a stand-in for each
+	// malformed version, and the lister's Get its 422. By default such a version is
+	// an update that has not arrived: the last good one stays.
+	StandIns bool
+	// Logger defaults to Knative's fallback logger. That of a Get's context would not
+	// do, since it carries the key and the trace of one reconcile.
 	Logger *zap.Logger
 	// KeepManagedFields and SilenceTimeout are as in [Options].
 	KeepManagedFields bool
 	SilenceTimeout    time.Duration
 
-	pool pool
+	pool informer.Pool
+	// returned has the informers that Get has returned, which it never gives up.
+	returned sync.Map
 }
 
 var _ kduck.InformerFactory = (*TypedInformerFactory)(nil)
@@ -63,45 +72,43 @@ var _ kduck.InformerFactory = (*TypedInformerFactory)(nil)
 // caller gives up, and a synced informer is returned even if ctx has ended. Once
 // returned, the informer runs until StopChannel closes, and outlives its CRD.
 //
-// The lister's Get returns the 422 of a malformed object (apierrors.IsInvalid).
-// Its List leaves malformed objects out without saying so.
+// For an object that has had no good version since the informer began, the lister's Get
+// returns a 422 (apierrors.IsInvalid). A List that would include it returns the other
+// objects and that error.
 func (f *TypedInformerFactory) Get(ctx context.Context, gvr schema.GroupVersionResource) (cache.SharedIndexInformer, cache.GenericLister, error) {
 	example, ok := f.Type.(duck.Object)
 	if !ok {
-		return nil, nil, fmt.Errorf("watch %s: Type is %T, which does not embed metav1.ObjectMeta", resourceName(gvr), f.Type)
+		return nil, nil, fmt.Errorf("watch %s: Type is %T, which does not embed metav1.ObjectMeta", informer.ResourceName(gvr), f.Type)
 	}
-	logger := f.Logger
-	if logger == nil {
-		logger = logging.FromContext(ctx).Desugar()
-	}
-	i, err := f.pool.claim(wait.ContextForChannel(f.StopChannel), spec{
-		source: watchproxy.Source{
+	i, err := f.pool.Claim(wait.ContextForChannel(f.StopChannel), informer.Spec{
+		Source: watchproxy.Source{
 			Client: f.Client, Resource: gvr, Namespace: f.Namespace,
 			Shape: duck.ShapeOf(example), KeepManagedFields: f.KeepManagedFields,
 		},
-		labels: f.LabelSelector, fields: f.FieldSelector,
-		resync: f.ResyncPeriod, silence: f.SilenceTimeout, logger: logger,
+		Labels: f.LabelSelector, Fields: f.FieldSelector, KeepsLastGood: !f.StandIns, Resync: f.ResyncPeriod,
+		Silence: f.SilenceTimeout, Logger: cmp.Or(f.Logger, fallbackLogger()),
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	if isClosed(f.StopChannel) {
-		i.stop() // the informer's context learns of it only a moment later
+	if _, wasReturned := f.returned.Load(i); !wasReturned {
+		if err := i.Wait(ctx, false); err != nil {
+			i.GiveUp(ctx)
+			return nil, nil, err
+		}
+		f.returned.Store(i, nil)
 	}
-	if err := i.wait(ctx, mustBeServed); err != nil {
-		f.pool.giveUp(ctx, i)
-		return nil, nil, err
-	}
-	i.handedOut.Store(true)
-	return unmarked{i.shared}, genericLister{informer: i}, nil
+	return i.Shared(), genericLister{informer: i}, nil
 }
 
+var fallbackLogger = sync.OnceValue(func() *zap.Logger { return logging.FromContext(context.Background()).Desugar() })
+
 // States describes each running informer.
-func (f *TypedInformerFactory) States() []State { return statesOf(f.pool.all()) }
+func (f *TypedInformerFactory) States() []State { return f.pool.States() }
 
 // genericLister reads an informer in one namespace, or in all.
 type genericLister struct {
-	informer  *informer
+	informer  *informer.Informer
 	namespace string
 }
 
@@ -110,10 +117,11 @@ func (l genericLister) ByNamespace(namespace string) cache.GenericNamespaceListe
 }
 
 func (l genericLister) List(selector labels.Selector) ([]runtime.Object, error) {
-	items, err := l.informer.list(l.namespace, selector)
-	var s sorter[runtime.Object]
-	s.add(l.informer, items)
-	return s.good, err
+	found, err := l.informer.List(l.namespace, selector)
+	if err != nil {
+		return nil, err
+	}
+	return informer.Typed[runtime.Object](nil, found.Items), informer.Malformed(found.StandIns...)
 }
 
 func (l genericLister) Get(name string) (runtime.Object, error) {
@@ -124,7 +132,7 @@ func (l genericLister) Get(name string) (runtime.Object, error) {
 			key = parsed
 		}
 	}
-	obj, err := l.informer.get(key.Namespace, key.Name)
+	obj, err := l.informer.Get(key.Namespace, key.Name)
 	if err != nil {
 		return nil, err
 	}

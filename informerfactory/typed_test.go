@@ -84,8 +84,8 @@ func TestGenericLister(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if inShop, err := informer.GetIndexer().ByIndex(cache.NamespaceIndex, "shop"); err != nil || len(inShop) != 2 {
-		t.Errorf("the namespace index holds %v, %v; want a duck and a stand-in", inShop, err)
+	if inShop, err := informer.GetIndexer().ByIndex(cache.NamespaceIndex, "shop"); err != nil || len(inShop) != 1 {
+		t.Errorf("the namespace index holds %v, %v; want the good object alone", inShop, err)
 	}
 	all, _ := lister.List(labels.Everything())
 	inShop, _ := lister.ByNamespace("shop").List(labels.Everything())
@@ -196,12 +196,12 @@ func TestGetGivesUpOnAServerThatStaysBusy(t *testing.T) {
 	})
 }
 
-func TestResyncAndDefaultLogger(t *testing.T) {
+func TestResyncAndLogger(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		core, logs := observer.New(zap.InfoLevel)
 		factory := typedFactory(t, shopClient())
-		factory.Logger, factory.ResyncPeriod, factory.Namespace = nil, time.Minute, "shop"
-		informer, lister, err := factory.Get(logging.WithLogger(t.Context(), zap.New(core).Sugar()), widgets)
+		factory.Logger, factory.ResyncPeriod, factory.Namespace, factory.StandIns = zap.New(core), time.Minute, "shop", true
+		informer, lister, err := factory.Get(t.Context(), widgets)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -217,6 +217,16 @@ func TestResyncAndDefaultLogger(t *testing.T) {
 			t.Errorf("Get in another namespace: %v", err)
 		}
 	})
+}
+
+func TestNoLineCarriesTheKeyOfTheReconcileThatAskedFirst(t *testing.T) {
+	core, logs := observer.New(zap.DebugLevel)
+	factory := typedFactory(t, shopClient())
+	factory.Logger = nil
+	reconcile := logging.WithLogger(t.Context(), zap.New(core).Sugar().With("knative.dev/key", "shop/binding"))
+	if _, _, err := factory.Get(reconcile, widgets); err != nil || factory.States()[0].ConversionFailures != 1 || logs.Len() > 0 {
+		t.Errorf("got %v, and the reconcile's logger %v", err, logs.All())
+	}
 }
 
 type withoutMetadata struct{ metav1.TypeMeta }

@@ -49,7 +49,7 @@ func (k Kind) Source(client dynamic.Interface, shape duck.Shape, namespace strin
 	}
 	return &watchproxy.Source{
 		Client: client, Resource: k.Resource, Namespace: namespace,
-		Shape: duck.ForKind(shape, k.HasStatus), Scale: k.NeedsScale(shape),
+		Shape: duck.ForKind(shape, k.HasStatus), Scale: k.needsScale(shape),
 	}
 }
 
@@ -59,13 +59,13 @@ func (k Kind) Source(client dynamic.Interface, shape duck.Shape, namespace strin
 func (k Kind) Key(shape duck.Shape) Kind {
 	return Kind{
 		Resource: k.Resource, Kind: k.Kind, Namespaced: k.Namespaced, Watchable: k.Watchable,
-		HasStatus: duck.ForKind(shape, k.HasStatus) == shape, ScaleSubresource: k.NeedsScale(shape),
+		HasStatus: duck.ForKind(shape, k.HasStatus) == shape, ScaleSubresource: k.needsScale(shape),
 	}
 }
 
-// NeedsScale reports whether the kind may keep its replicas elsewhere than the
+// needsScale reports whether the kind may keep its replicas elsewhere than the
 // duck reads them, so that only /scale has them. See watchproxy.Source.Scale.
-func (k Kind) NeedsScale(shape duck.Shape) bool {
+func (k Kind) needsScale(shape duck.Shape) bool {
 	d, ok := shape.(*duck.Definition)
 	return ok && d.Discovery.WithScale && k.ScaleSubresource && !slices.Contains([]Evidence{ByList, ByLabel, BySchema}, k.Via)
 }

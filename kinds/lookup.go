@@ -9,38 +9,55 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+
+	"github.com/duckwatch/duckwatch/internal/cause"
 )
 
-// Lookup asks about one resource now, in at most two small requests. It gives
-// [ErrNotServed] only if the API server itself says so, in a document that lacks
-// the resource. A 404 proves nothing: a gateway without a route gives one too.
+// Lookup asks about one resource now, in a few small requests. It gives [ErrNotServed] only
+// if the API server itself says that no version has it, in documents that lack the
+// resource. A 404 proves nothing: a gateway without a route gives one too.
 func Lookup(ctx context.Context, client dynamic.Interface, resource schema.GroupVersionResource) (Kind, error) {
-	gv := resource.GroupVersion()
-	absent := notServed("discovery does not list it")
-	if gv.Group != "" {
-		// A dynamic client joins and cleans the parts of a path, which makes this /apis.
-		root, err := document[metav1.APIGroupList](ctx, client, "..", "apis", "APIGroupList")
-		if err != nil {
-			return Kind{}, err
-		}
-		if !slices.ContainsFunc(root.Groups, func(g metav1.APIGroup) bool {
-			return slices.Contains(g.Versions, metav1.GroupVersionForDiscovery{GroupVersion: gv.String(), Version: gv.Version})
-		}) {
-			return Kind{}, absent
-		}
-	} else if gv.Version != "v1" {
-		return Kind{}, absent
-	}
-	list, err := document[metav1.APIResourceList](ctx, client, gv.Group, gv.Version, "APIResourceList")
+	versions, err := versionsOf(ctx, client, resource.Group)
 	if err != nil {
 		return Kind{}, err
 	}
-	for _, k := range servedIn(gv, list.APIResources) {
-		if k.Resource == resource {
-			return k.Kind, nil
+	if at := slices.Index(versions, resource.Version); at > 0 {
+		versions = slices.Insert(slices.Delete(versions, at, at+1), 0, resource.Version)
+	}
+	for _, version := range versions {
+		gv := schema.GroupVersion{Group: resource.Group, Version: version}
+		list, err := document[metav1.APIResourceList](ctx, client, gv.Group, gv.Version, "APIResourceList")
+		if err != nil {
+			return Kind{}, err
+		}
+		for _, k := range servedIn(gv, list.APIResources) {
+			if k.Resource == resource {
+				return k.Kind, nil
+			} else if k.Resource.Resource == resource.Resource {
+				return Kind{}, cause.Withdrawn.Errorf("version %s is not served; the server has it in %s", resource.Version, gv)
+			}
 		}
 	}
-	return Kind{}, absent
+	return Kind{}, notServed("discovery does not list it")
+}
+
+func versionsOf(ctx context.Context, client dynamic.Interface, group string) (versions []string, _ error) {
+	if group == "" {
+		return []string{"v1"}, nil
+	}
+	// A dynamic client joins and cleans the parts of a path, which makes this /apis.
+	root, err := document[metav1.APIGroupList](ctx, client, "..", "apis", "APIGroupList")
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range root.Groups {
+		for _, v := range g.Versions {
+			if g.Name == group {
+				versions = append(versions, v.Version)
+			}
+		}
+	}
+	return versions, nil
 }
 
 // document reads /apis/GROUP/NAME, or /api/NAME for the core group.

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/duckwatch/duckwatch/internal/backoff"
+	"github.com/duckwatch/duckwatch/internal/clients"
 )
 
 // Client is a dynamic.Interface that also lets a [Source], and so every
@@ -95,8 +96,8 @@ func (c *Client) open(ctx context.Context, s *Source, opts metav1.ListOptions, a
 	if s.FailFast {
 		retries, delay = 1, 0 // for an idle connection that had died unnoticed
 	}
-	client := c.streams
-	if opts.Watch {
+	client, asWatch := c.streams, opts.Watch || clients.IsAlongWatches(ctx)
+	if asWatch {
 		client = c.watches
 	}
 	for attempt := 0; ; attempt++ {
@@ -105,7 +106,7 @@ func (c *Client) open(ctx context.Context, s *Source, opts metav1.ListOptions, a
 		if s.FailFast {
 			request.MaxRetries(0)
 		}
-		if opts.Watch && attempt == 0 {
+		if asWatch && (attempt == 0 || s.FailFast) {
 			request.Throttle(nil) // client-go does not rate-limit watches
 		}
 		body, err := request.Stream(ctx)

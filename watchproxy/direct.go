@@ -154,8 +154,8 @@ func (s *Source) watchDirect(ctx context.Context, client *Client, opts metav1.Li
 			return event, err
 		},
 		close: sync.OnceFunc(func() {
+			_ = r.Close() // first, as it then waits until HTTP/2 has room for another stream
 			cancel()
-			_ = r.Close()
 		}),
 	}, nil
 }

@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/util/watchlist"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/clients"
 )
 
 func (s *Source) resource() dynamic.ResourceInterface {
@@ -82,7 +82,7 @@ var errNeverConnected = errors.New("the connection kept breaking before the serv
 // neverConnected recognises the empty watch that client-go returns in place of
 // an error when it runs out of retries. From a fake, it is only an empty watch.
 func (s *Source) neverConnected(w watch.Interface) bool {
-	return reflect.TypeOf(w) == reflect.TypeOf(watch.NewEmptyWatch()) && !watchlist.DoesClientNotSupportWatchListSemantics(s.Client)
+	return reflect.TypeOf(w) == reflect.TypeOf(watch.NewEmptyWatch()) && !clients.IsFake(s.Client)
 }
 
 func (c *converter) fromEvent(event watch.Event) (Event, error) {

@@ -1,6 +1,7 @@
 package ctrlcache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,8 +23,10 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/informerfactory/internal/informer"
 	"github.com/duckwatch/duckwatch/informerfactory/metrics"
-	"github.com/duckwatch/duckwatch/internal/logbridge"
+	"github.com/duckwatch/duckwatch/internal/cause"
+	"github.com/duckwatch/duckwatch/internal/share"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
@@ -42,6 +45,10 @@ type Options struct {
 	// List replace each with a live read, which needs the right to get. It saves
 	// memory only: the server still sends every object whole.
 	Full map[client.Object]labels.Selector
+	// StandIns has handlers get a stand-in for each malformed version (see
+	// duck.IsStandIn), and Get its 422. By default such a version is an update that
+	// has not arrived: the last good one stays.
+	StandIns bool
 	// Metrics is given the collector of informerfactory/metrics until the cache
 	// stops. Pass controller-runtime's metrics.Registry. The default is none.
 	Metrics prometheus.Registerer
@@ -69,11 +76,10 @@ func (o Options) New(config *rest.Config, opts cache.Options) (cache.Cache, erro
 	if err != nil {
 		return nil, err
 	}
-	log := logf.Log.WithName("duckwatch")
 	c := &wholeCache{
-		factory: informerfactory.New(direct, informerfactory.Options{Logger: logbridge.Zap(log), ShareEqualParts: true}),
-		scheme:  opts.Scheme, mapper: opts.Mapper, usersInformer: opts.NewInformer,
-		full: map[schema.GroupVersionKind]labels.Selector{}, log: log, unregister: func() {},
+		options: o, client: direct, scheme: opts.Scheme, mapper: opts.Mapper, usersInformer: opts.NewInformer,
+		running: registry{guards: map[form][]*guard{}}, full: map[schema.GroupVersionKind]labels.Selector{},
+		log: logf.Log.WithName("duckwatch"), unregister: func() {},
 	}
 	for obj, selector := range o.Full {
 		gvk, err := apiutil.GVKForObject(obj, opts.Scheme)
@@ -120,7 +126,11 @@ func setDefaults(config *rest.Config, opts *cache.Options) (err error) {
 // A wholeCache is controller-runtime's cache over this package's informers.
 type wholeCache struct {
 	cache.Cache
-	factory       *informerfactory.Factory
+	options       Options
+	client        *watchproxy.Client
+	pool          informer.Pool
+	parts         share.Table
+	running       registry
 	scheme        *runtime.Scheme
 	mapper        meta.RESTMapper
 	usersInformer func(toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers) toolscache.SharedIndexInformer
@@ -131,7 +141,7 @@ type wholeCache struct {
 
 var _ Cache = (*wholeCache)(nil)
 
-func (c *wholeCache) States() []informerfactory.State { return c.factory.States() }
+func (c *wholeCache) States() []informerfactory.State { return c.pool.States() }
 
 // NeedLeaderElection is for a cache that is added to a manager by hand.
 func (*wholeCache) NeedLeaderElection() bool { return false }
@@ -145,13 +155,13 @@ func (c *wholeCache) Start(ctx context.Context) error {
 }
 
 func (c *wholeCache) GetInformer(ctx context.Context, obj client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
-	informer, err := c.Cache.GetInformer(ctx, obj, opts...)
-	return informer, c.explain(err)
+	i, err := c.Cache.GetInformer(ctx, obj, opts...)
+	return i, c.explain(err)
 }
 
 func (c *wholeCache) GetInformerForKind(ctx context.Context, gvk schema.GroupVersionKind, opts ...cache.InformerGetOption) (cache.Informer, error) {
-	informer, err := c.Cache.GetInformerForKind(ctx, gvk, opts...)
-	return informer, c.explain(err)
+	i, err := c.Cache.GetInformerForKind(ctx, gvk, opts...)
+	return i, c.explain(err)
 }
 
 func (c *wholeCache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
@@ -163,10 +173,16 @@ func (c *wholeCache) Get(ctx context.Context, key client.ObjectKey, obj client.O
 }
 
 func (c *wholeCache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	if err := c.Cache.List(ctx, list, opts...); err != nil || len(c.full) == 0 {
+	selection := (&client.ListOptions{}).ApplyOptions(opts)
+	before := c.omissions(list, selection) // an object may be mended between the list and the next look
+	if err := c.Cache.List(ctx, list, opts...); err != nil {
 		return c.explain(err)
 	}
-	return c.replaceStubs(ctx, list, (&client.ListOptions{}).ApplyOptions(opts).LabelSelector)
+	var ofStubs error
+	if len(c.full) > 0 {
+		ofStubs = c.replaceStubs(ctx, list, selection.LabelSelector)
+	}
+	return cmp.Or(ofStubs, c.omissions(list, selection), before)
 }
 
 // explain adds, to a wait that timed out, why informers have failed to sync.
@@ -176,8 +192,7 @@ func (c *wholeCache) explain(err error) error {
 	}
 	for _, state := range c.States() {
 		if phase := state.Sync.Phase; phase == informerfactory.Failed || phase == informerfactory.Syncing {
-			// As text, so that the error's only Status is the timeout.
-			err = fmt.Errorf("%w; %s", err, state.Err.Error())
+			err = fmt.Errorf("%w; %w", err, cause.Opaque(state.Sync.Err)) // the timeout is its only Status
 		}
 	}
 	return err

@@ -3,7 +3,6 @@ package ctrlcache
 import (
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/duckwatch/duckwatch/duck"
@@ -17,18 +16,18 @@ type goodIndexer struct {
 }
 
 func (x goodIndexer) GetByKey(key string) (any, bool, error) {
-	item, found, err := x.Indexer.GetByKey(key)
-	name, _ := toolscache.ParseObjectName(key)
+	name, err := toolscache.ParseObjectName(key)
+	if err != nil { // no object has such a name
+		return nil, false, nil
+	}
+	obj, err := x.guard.records.get(name)
 	switch {
-	case err != nil:
-	case !found && x.guard.doubt != nil:
-		err = x.guard.doubt(name.Name)
-	case duck.IsStandIn(item):
-		return nil, false, &apierrors.StatusError{ErrStatus: *duck.Failure(item)}
-	case x.guard.source.Full != nil && duck.IsStub(item):
+	case obj == nil:
+		return nil, false, err
+	case x.guard.spec.Source.Full != nil && duck.IsStub(obj):
 		return nil, false, &stubError{guard: x.guard, name: name}
 	}
-	return item, found, err
+	return obj, true, nil
 }
 
 func (x goodIndexer) Get(obj any) (any, bool, error) {
@@ -39,16 +38,23 @@ func (x goodIndexer) Get(obj any) (any, bool, error) {
 	return x.GetByKey(key)
 }
 
-func (x goodIndexer) List() []any { return slices.DeleteFunc(x.Indexer.List(), duck.IsStandIn) }
+func (x goodIndexer) good(items []any) []any {
+	if x.guard.spec.KeepsLastGood { // and so has no stand-ins
+		return items
+	}
+	return slices.DeleteFunc(items, duck.IsStandIn)
+}
+
+func (x goodIndexer) List() []any { return x.good(x.Indexer.List()) }
 
 func (x goodIndexer) Index(name string, obj any) ([]any, error) {
 	items, err := x.Indexer.Index(name, obj)
-	return slices.DeleteFunc(items, duck.IsStandIn), err
+	return x.good(items), err
 }
 
 func (x goodIndexer) ByIndex(name, value string) ([]any, error) {
 	items, err := x.Indexer.ByIndex(name, value)
-	return slices.DeleteFunc(items, duck.IsStandIn), err
+	return x.good(items), err
 }
 
 func (x goodIndexer) AddIndexers(indexers toolscache.Indexers) error {

@@ -2,10 +2,10 @@ package ctrlcache
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -14,25 +14,26 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/duckwatch/duckwatch/duck"
-	"github.com/duckwatch/duckwatch/informerfactory/internal/hosted"
-	"github.com/duckwatch/duckwatch/watchproxy"
+	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/informerfactory/internal/informer"
 )
 
 // newInformer is the cache's cache.Options.NewInformer.
 func (c *wholeCache) newInformer(lw toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-	config, err := c.configOf(lw, example)
-	g := &guard{source: config.Source}
+	spec, err := c.specOf(lw, example)
+	g := &guard{cache: c, spec: spec}
+	g.spec.Resync, g.spec.Transform = resync, g.apply
 	switch {
 	case err != nil:
 	case c.usersInformer != nil:
-		g.SharedIndexInformer = c.usersInformer(listWatchOf(config), example, resync, indexers)
+		feed := newFeed(&g.spec)
+		g.SharedIndexInformer = c.usersInformer(feed.listWatch(), example, resync, indexers)
+		g.records = feedRecords{feed, g.SharedIndexInformer.GetStore()}
 		return g
 	default:
-		i := &informer{guard: g, log: c.log}
-		i.reflector = toolscache.NewReflector(lw, example, nil, 0)
-		config.Resync, config.Transform, config.Failed = resync, g.apply, i.failed
-		if err = i.host(c, config, indexers); err == nil {
-			return i
+		own := &ownInformer{guard: g, reflector: toolscache.NewReflector(lw, example, nil, 0)}
+		if err = own.prepare(indexers); err == nil {
+			return own
 		}
 	}
 	// This function cannot fail, and what works with controller-runtime must go on working.
@@ -43,109 +44,56 @@ func (c *wholeCache) newInformer(lw toolscache.ListerWatcher, example runtime.Ob
 	return toolscache.NewSharedIndexInformer(lw, example, resync, indexers)
 }
 
-// An informer is one of informerfactory's, with the settings of client-go's.
-type informer struct {
-	*guard
-	log logr.Logger
-	// reflector never runs. An error handler expects one, to learn the type from.
-	reflector *toolscache.Reflector
+// A guard is an informer as controller-runtime gets it: ours, or one of the user's making.
+// It applies the transform itself, and keeps stand-ins and stubs from readers.
+type guard struct {
+	toolscache.SharedIndexInformer
+	cache   *wholeCache
+	spec    informer.Spec
+	records records
 
-	mu      sync.Mutex
-	started bool // after which no setting changes
-	onError toolscache.WatchErrorHandlerWithContext
+	mu        sync.Mutex
+	started   bool // after which no setting changes
+	transform toolscache.TransformFunc
 }
 
-func (i *informer) host(c *wholeCache, config hosted.Config, indexers toolscache.Indexers) error {
-	inner, err := hosted.New(c.factory, config)
-	if err != nil {
-		return err
-	}
-	i.SharedIndexInformer, i.doubt = inner, inner.Doubt
-	indexers = maps.Clone(indexers)
-	delete(indexers, toolscache.NamespaceIndex) // it has that one
-	return i.AddIndexers(indexers)
-}
+func (g *guard) Run(stop <-chan struct{}) { g.RunWithContext(wait.ContextForChannel(stop)) }
 
-func (i *informer) Run(stop <-chan struct{}) { i.RunWithContext(wait.ContextForChannel(stop)) }
-
-func (i *informer) RunWithContext(ctx context.Context) {
-	_ = i.beforeStart(func() {
-		i.started = true
-		i.source.Shape.(*shape).typ.ReadOnly = i.transform == nil
+func (g *guard) RunWithContext(ctx context.Context) {
+	err := g.beforeStart(func() {
+		g.started = true
+		g.spec.Source.Shape.(*shape).typ.ReadOnly = g.transform == nil && g.cache.usersInformer == nil
 	})
-	i.SharedIndexInformer.RunWithContext(ctx)
+	if err == nil {
+		defer g.cache.running.add(g)()
+		g.SharedIndexInformer.RunWithContext(ctx)
+	}
 }
 
-func (i *informer) beforeStart(change func()) error {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if i.started {
-		return errors.New("informer has already started")
+func (g *guard) beforeStart(change func()) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.started {
+		return informer.ErrStarted
 	}
 	change()
 	return nil
 }
 
-func (i *informer) SetTransform(transform toolscache.TransformFunc) error {
-	return i.beforeStart(func() { i.transform = transform })
-}
-
-func (i *informer) SetWatchErrorHandler(handler toolscache.WatchErrorHandler) error {
-	return i.SetWatchErrorHandlerWithContext(func(_ context.Context, r *toolscache.Reflector, err error) { handler(r, err) })
-}
-
-func (i *informer) SetWatchErrorHandlerWithContext(handler toolscache.WatchErrorHandlerWithContext) error {
-	return i.beforeStart(func() { i.onError = handler })
-}
-
-func (i *informer) failed(ctx context.Context, err error) {
-	switch {
-	case i.onError != nil:
-		i.onError(logr.NewContext(ctx, i.log), i.reflector, err)
-	case !i.HasSynced(): // informerfactory logs the later ones
-		i.log.Error(err, "The cache has not synced; retrying")
-	}
-}
-
-// A guard is an informer whose stand-ins reach only its event handlers.
-type guard struct {
-	toolscache.SharedIndexInformer
-	source    watchproxy.Source
-	transform toolscache.TransformFunc
-	doubt     func(name string) error // nil without a sync state
-}
-
 func (g *guard) SetTransform(transform toolscache.TransformFunc) error {
-	var guarded toolscache.TransformFunc
-	if transform != nil {
-		guarded = func(item any) (any, error) {
-			if obj, ok := item.(duck.Object); ok {
-				return transformed(g.source.Shape, transform, obj), nil
-			}
-			return transform(item)
-		}
-	}
-	err := g.SharedIndexInformer.SetTransform(guarded)
-	if err == nil {
-		g.transform = transform
-	}
-	return err
+	return g.beforeStart(func() { g.transform = transform })
 }
 
+// apply keeps the mark of a stand-in or a stub out of the transform's reach.
 func (g *guard) apply(obj duck.Object) duck.Object {
-	return transformed(g.source.Shape, g.transform, unnamed(obj))
-}
-
-// transformed keeps the mark of a stand-in or a stub out of the transform's reach.
-func transformed(shape duck.Shape, transform toolscache.TransformFunc, obj duck.Object) duck.Object {
-	if transform == nil || duck.IsStandIn(obj) {
+	if obj = unnamed(obj); g.transform == nil || duck.IsStandIn(obj) {
 		return obj
 	}
-	isStub := duck.IsStub(obj)
+	shape, isStub := g.spec.Source.Shape, duck.IsStub(obj)
 	if isStub {
 		obj.SetAnnotations(duck.Metadata(obj).Annotations)
 	}
-	item, err := transform(obj)
+	item, err := g.transform(obj)
 	out, isObject := item.(duck.Object)
 	var problem duck.Problem
 	switch {
@@ -172,3 +120,52 @@ func (g *guard) GetIndexer() toolscache.Indexer {
 }
 
 func (g *guard) GetStore() toolscache.Store { return g.GetIndexer() }
+
+// An ownInformer is one of informerfactory's, with the settings of client-go's.
+type ownInformer struct {
+	*guard
+	informer *informer.Informer
+	// reflector never runs. An error handler expects one, to learn the type from.
+	reflector  *toolscache.Reflector
+	onError    toolscache.WatchErrorHandlerWithContext
+	wasMissing atomic.Bool
+}
+
+func (i *ownInformer) prepare(indexers toolscache.Indexers) (err error) {
+	i.spec.OnFailure, i.spec.Parts = i.failed, &i.cache.parts
+	if i.informer, err = i.cache.pool.New(i.spec); err != nil {
+		return err
+	}
+	i.SharedIndexInformer, i.records = i.informer.Shared(), ownRecords{i.informer}
+	indexers = maps.Clone(indexers)
+	delete(indexers, toolscache.NamespaceIndex) // it has that one
+	return i.AddIndexers(indexers)
+}
+
+// HasSynced turns false again while a resource that was missing is being read,
+// since the store is then empty without a reason.
+func (i *ownInformer) HasSynced() bool {
+	phase := i.informer.Store.Sync().Phase
+	isRefilling := i.wasMissing.Load() && (phase == informerfactory.Syncing || phase == informerfactory.Failed)
+	return i.guard.HasSynced() && !isRefilling
+}
+
+func (i *ownInformer) SetWatchErrorHandler(handler toolscache.WatchErrorHandler) error {
+	return i.SetWatchErrorHandlerWithContext(func(_ context.Context, r *toolscache.Reflector, err error) { handler(r, err) })
+}
+
+func (i *ownInformer) SetWatchErrorHandlerWithContext(handler toolscache.WatchErrorHandlerWithContext) error {
+	return i.beforeStart(func() { i.onError = handler })
+}
+
+func (i *ownInformer) failed(ctx context.Context, err error) {
+	if i.informer.Store.Sync().Phase == informerfactory.Missing {
+		i.wasMissing.Store(true)
+	}
+	switch {
+	case i.onError != nil:
+		i.onError(logr.NewContext(ctx, i.cache.log), i.reflector, err)
+	case !i.guard.HasSynced(): // the informer logs the later ones
+		i.cache.log.Error(err, "The cache has not synced; retrying")
+	}
+}

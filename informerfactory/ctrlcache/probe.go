@@ -17,8 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
 
-	"github.com/duckwatch/duckwatch/informerfactory/internal/hosted"
+	"github.com/duckwatch/duckwatch/informerfactory/internal/informer"
 	"github.com/duckwatch/duckwatch/internal/apitype"
+	"github.com/duckwatch/duckwatch/internal/logbridge"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
@@ -53,39 +54,40 @@ func (t probeTransport) RoundTrip(request *http.Request) (*http.Response, error)
 	return &http.Response{StatusCode: http.StatusOK, Header: header, Body: http.NoBody, Request: request}, nil
 }
 
-// configOf returns what lw would read, as objects like example.
-func (c *wholeCache) configOf(lw toolscache.ListerWatcher, example runtime.Object) (config hosted.Config, err error) {
+// specOf returns what lw would read, as objects like example.
+func (c *wholeCache) specOf(lw toolscache.ListerWatcher, example runtime.Object) (spec informer.Spec, err error) {
 	var p probe
 	w, err := toolscache.ToListerWatcherWithContext(lw).WatchWithContext(context.WithValue(context.Background(), probeKey{}, &p), metav1.ListOptions{})
 	if err == nil {
 		w.Stop()
 	}
 	if p.request == nil {
-		return config, cmp.Or(err, errors.New("its watch did not go through the HTTP client"))
+		return spec, cmp.Or(err, errors.New("its watch did not go through the HTTP client"))
 	}
 	mapping, namespace, err := c.resourceAt(p.request.URL.Path, example)
 	if err != nil {
-		return config, err
+		return spec, err
 	}
 	shape, err := shapeOf(example, apitype.Type{
 		Kind:     mapping.GroupVersionKind,
 		Protobuf: strings.HasPrefix(p.request.Header.Get("Accept"), runtime.ContentTypeProtobuf),
 	})
 	if err != nil {
-		return config, err
+		return spec, err
 	}
-	config.Source = watchproxy.Source{
-		Client: c.factory.Client(), Resource: mapping.Resource, Namespace: namespace, Shape: shape, KeepManagedFields: true,
+	spec.Logger, spec.KeepsLastGood = logbridge.Zap(c.log), !c.options.StandIns
+	spec.Source = watchproxy.Source{
+		Client: c.client, Resource: mapping.Resource, Namespace: namespace, Shape: shape, KeepManagedFields: true,
 	}
 	if _, isMetadata := example.(*metav1.PartialObjectMetadata); !isMetadata {
-		config.Source.Full = c.full[mapping.GroupVersionKind]
+		spec.Source.Full = c.full[mapping.GroupVersionKind]
 	}
 	query := p.request.URL.Query()
-	config.NoBookmarks = query.Get("allowWatchBookmarks") != "true"
-	if config.Labels, err = labels.Parse(query.Get("labelSelector")); err == nil {
-		config.Fields, err = fields.ParseSelector(query.Get("fieldSelector"))
+	spec.NoBookmarks = query.Get("allowWatchBookmarks") != "true"
+	if spec.Labels, err = labels.Parse(query.Get("labelSelector")); err == nil {
+		spec.Fields, err = fields.ParseSelector(query.Get("fieldSelector"))
 	}
-	return config, err
+	return spec, err
 }
 
 // resourceAt finds which of example's kinds a URL's path is for, and in what namespace.

@@ -1,6 +1,7 @@
 package ctrlcache
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -31,26 +32,20 @@ func (e *stubError) Error() string {
 }
 
 func (e *stubError) getLive(ctx context.Context, out client.Object) error {
-	source := e.guard.source
-	source.Namespace = e.name.Namespace
-	obj, err := source.Get(ctx, e.name.Name)
+	obj, err := e.guard.spec.GetLive(ctx, e.name.Namespace, e.name.Name)
 	if err != nil {
-		return fmt.Errorf("get %s %q live: %w", source.Resource.GroupResource(), e.name, err)
-	}
-	obj = e.guard.apply(obj)
-	if status := duck.Failure(obj); status != nil {
-		return &apierrors.StatusError{ErrStatus: *status}
+		return err
 	}
 	if reflect.TypeOf(obj) != reflect.TypeOf(out) {
 		return fmt.Errorf("get %q live: read a %T, and not a %T", e.name, obj, out)
 	}
 	reflect.ValueOf(out).Elem().Set(reflect.ValueOf(obj).Elem())
-	out.GetObjectKind().SetGroupVersionKind(kindOf(source.Shape))
+	out.GetObjectKind().SetGroupVersionKind(kindOf(e.guard.spec.Source.Shape))
 	return nil
 }
 
-// replaceStubs reads each stub in list live, and drops those that are by then gone,
-// malformed or outside the selector.
+// replaceStubs reads each stub in list live, and drops those that are by then gone or
+// outside the selector. It drops the malformed too, and returns the 422 of one.
 func (c *wholeCache) replaceStubs(ctx context.Context, list client.ObjectList, selector labels.Selector) error {
 	items, err := meta.ExtractList(list)
 	if err != nil || !slices.ContainsFunc(items, func(item runtime.Object) bool { return duck.IsStub(item) }) {
@@ -58,6 +53,7 @@ func (c *wholeCache) replaceStubs(ctx context.Context, list client.ObjectList, s
 	}
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(parallelReads)
+	malformed := make([]error, len(items))
 	for n, item := range items {
 		if !duck.IsStub(item) {
 			continue
@@ -69,6 +65,7 @@ func (c *wholeCache) replaceStubs(ctx context.Context, list client.ObjectList, s
 				items[n] = obj
 			}
 			if apierrors.IsInvalid(err) {
+				malformed[n] = err
 				return nil
 			}
 			return client.IgnoreNotFound(err)
@@ -78,5 +75,6 @@ func (c *wholeCache) replaceStubs(ctx context.Context, list client.ObjectList, s
 		_ = meta.SetList(list, nil) // no stub is left for a careless caller
 		return err
 	}
-	return meta.SetList(list, slices.DeleteFunc(items, func(item runtime.Object) bool { return item == nil }))
+	err = meta.SetList(list, slices.DeleteFunc(items, func(item runtime.Object) bool { return item == nil }))
+	return cmp.Or(err, cmp.Or(malformed...))
 }

@@ -3,8 +3,6 @@
 package metrics
 
 import (
-	"errors"
-
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/duckwatch/duckwatch/informerfactory"
@@ -20,7 +18,7 @@ type Source interface {
 // Each series has the labels duck, group, version, resource and namespace.
 // Informers that differ only in their selectors are added together.
 //
-//	duckwatch_informers                            informers, by state: syncing, ok, stale or not_served
+//	duckwatch_informers                            informers, by state: syncing, ok, stale, failed or not_served
 //	duckwatch_informer_objects                     cached objects
 //	duckwatch_informer_malformed_objects           cached objects that do not fit the duck
 //	duckwatch_informer_conversion_failures_total   malformed object versions seen
@@ -77,7 +75,7 @@ func (c collector) sum() map[[5]string]*totals {
 			labels := [5]string{s.Duck, s.Resource.Group, s.Resource.Version, s.Resource.Resource, s.Namespace}
 			t := sums[labels]
 			if t == nil {
-				t = &totals{byState: map[string]float64{"syncing": 0, "ok": 0, "stale": 0, "not_served": 0}}
+				t = &totals{byState: map[string]float64{"syncing": 0, "ok": 0, "stale": 0, "failed": 0, "not_served": 0}}
 				sums[labels] = t
 			}
 			t.byState[stateOf(s)]++
@@ -90,13 +88,11 @@ func (c collector) sum() map[[5]string]*totals {
 }
 
 func stateOf(s informerfactory.State) string {
-	switch {
-	case s.Sync.Phase == informerfactory.Syncing, !s.Synced:
-		return "syncing"
-	case errors.Is(s.Err, informerfactory.ErrNotServed):
+	switch s.Sync.Phase {
+	case informerfactory.Synced:
+		return "ok"
+	case informerfactory.Missing:
 		return "not_served"
-	case s.Err != nil:
-		return "stale"
 	}
-	return "ok"
+	return string(s.Sync.Phase)
 }

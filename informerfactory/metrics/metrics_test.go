@@ -1,7 +1,6 @@
 package metrics_test
 
 import (
-	"fmt"
 	"log"
 	"os"
 
@@ -21,10 +20,11 @@ func ExampleNewCollector() {
 	// In a program, this is a *informerfactory.Factory.
 	pods := schema.GroupVersionResource{Version: "v1", Resource: "pods"}
 	factory := states{
-		{Duck: "d", Resource: pods, Labels: "a", Synced: true, Objects: 5, Malformed: 1, ConversionFailures: 3},
-		{Duck: "d", Resource: pods, Labels: "b", Synced: true, Objects: 2, Err: fmt.Errorf("%w: forbidden", informerfactory.ErrStale)},
-		{Duck: "d", Resource: pods, Labels: "c", Synced: true, Err: informerfactory.ErrNotServed},
-		{Duck: "d", Resource: pods, Labels: "d"},
+		{Duck: "d", Resource: pods, Labels: "a", Sync: informerfactory.Sync{Phase: informerfactory.Synced}, Objects: 5, Malformed: 1, ConversionFailures: 3},
+		{Duck: "d", Resource: pods, Labels: "b", Sync: informerfactory.Sync{Phase: informerfactory.Stale}, Objects: 2},
+		{Duck: "d", Resource: pods, Labels: "c", Sync: informerfactory.Sync{Phase: informerfactory.Missing}},
+		{Duck: "d", Resource: pods, Labels: "d", Sync: informerfactory.Sync{Phase: informerfactory.Syncing}},
+		{Duck: "d", Resource: pods, Labels: "e", Sync: informerfactory.Sync{Phase: informerfactory.Failed}},
 	}
 
 	registry := prometheus.NewPedanticRegistry()
@@ -48,6 +48,7 @@ func ExampleNewCollector() {
 	// # TYPE duckwatch_informer_objects gauge
 	// duckwatch_informer_objects{duck="d",group="",namespace="",resource="pods",version="v1"} 7
 	// # TYPE duckwatch_informers gauge
+	// duckwatch_informers{duck="d",group="",namespace="",resource="pods",state="failed",version="v1"} 1
 	// duckwatch_informers{duck="d",group="",namespace="",resource="pods",state="not_served",version="v1"} 1
 	// duckwatch_informers{duck="d",group="",namespace="",resource="pods",state="ok",version="v1"} 1
 	// duckwatch_informers{duck="d",group="",namespace="",resource="pods",state="stale",version="v1"} 1

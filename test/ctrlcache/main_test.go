@@ -4,6 +4,7 @@ package ctrlcache
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -138,9 +140,22 @@ func key(name string) client.ObjectKey { return client.ObjectKey{Namespace: "def
 // awaitList waits for a list to hold these objects, each written as name=color.
 func awaitList(t *testing.T, c cache.Cache, want string, opts ...client.ListOption) {
 	t.Helper()
+	awaitListWith(t, c, want, "", opts)
+}
+
+// awaitPartialList is awaitList for a list that leaves out a malformed object, and says so.
+func awaitPartialList(t *testing.T, c cache.Cache, want string, opts ...client.ListOption) {
+	t.Helper()
+	awaitListWith(t, c, want, metav1.StatusReasonInvalid, opts)
+}
+
+func awaitListWith(t *testing.T, c cache.Cache, want string, reason metav1.StatusReason, opts []client.ListOption) {
+	t.Helper()
 	fixture.Eventually(t, func() error {
 		var list WidgetList
-		must(t, c.List(t.Context(), &list, opts...))
+		if err := c.List(t.Context(), &list, opts...); apierrors.ReasonForError(err) != reason || (err == nil) != (reason == "") {
+			return errors.Join(fmt.Errorf("want the error %q", reason), err)
+		}
 		var got []string
 		for _, w := range list.Items {
 			got = append(got, w.Name+"="+w.Spec.Color)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,7 +25,10 @@ import (
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
 )
 
-func TestMalformedObjectsHarmOnlyThemselves(t *testing.T) {
+func TestAMalformedVersionHasNotArrived(t *testing.T) { testMalformedObjects(t, false) }
+func TestStandInsReachOnlyHandlers(t *testing.T)      { testMalformedObjects(t, true) }
+
+func testMalformedObjects(t *testing.T, standIns bool) {
 	t.Parallel()
 	for name, opts := range map[string]cache.Options{
 		"by default":           {},
@@ -36,7 +40,7 @@ func TestMalformedObjectsHarmOnlyThemselves(t *testing.T) {
 			t.Parallel()
 			kind := install(t,
 				`{metadata: {name: bad}, spec: {size: large}}`,
-				`{metadata: {name: good}, spec: {size: 1, color: red}}`,
+				`{metadata: {name: good, labels: {tier: web}}, spec: {size: 1, color: red}}`,
 				`{metadata: {name: refused}, spec: {size: 13}}`)
 			// Both functions would panic on a stand-in, and the transform would unmark it.
 			opts.DefaultTransform = func(obj any) (any, error) {
@@ -46,7 +50,7 @@ func TestMalformedObjectsHarmOnlyThemselves(t *testing.T) {
 				}
 				return w, nil
 			}
-			c := start(t, ctrlcache.New, server.Config(), kind, opts)
+			c := start(t, ctrlcache.Options{StandIns: standIns}.New, server.Config(), kind, opts)
 			must(t, c.IndexField(t.Context(), &Widget{}, "size", func(obj client.Object) []string {
 				return []string{fmt.Sprint(*obj.(*Widget).Spec.Size)}
 			}))
@@ -57,23 +61,54 @@ func TestMalformedObjectsHarmOnlyThemselves(t *testing.T) {
 					t.Errorf("Get(%s) gave %q and %v, want nothing and a 422 with %q", name, w.Name, err, want)
 				}
 			}
-			awaitList(t, c, "good=red")
-			awaitList(t, c, "good=red", client.InNamespace("default"), client.Limit(1))
-			awaitList(t, c, "good=red", client.MatchingFields{"size": "1"})
+			awaitPartialList(t, c, "good=red")
+			awaitPartialList(t, c, "good=red", client.InNamespace("default"), client.Limit(1))
+			awaitPartialList(t, c, "good=red", client.MatchingFields{"size": "1"})
+			awaitList(t, c, "good=red", client.MatchingLabels{"tier": "web"})
+			awaitList(t, c, "", client.InNamespace("other"))
 
-			kind.PutYAML(t, `{metadata: {name: bad}, spec: {size: 1, color: blue}}`)
+			var blanks, deletes atomic.Int32
+			look := func(obj any) {
+				if obj.(*Widget).Spec.Size == nil {
+					blanks.Add(1)
+				}
+			}
+			informer, err := c.GetInformer(t.Context(), &Widget{})
+			must(t, err)
+			_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+				AddFunc: look, UpdateFunc: func(old, obj any) { look(old); look(obj) }, DeleteFunc: func(obj any) { look(obj); deletes.Add(1) },
+			})
+			must(t, err)
+			kind.Delete(t, "", "refused")
 			kind.PutYAML(t, `{metadata: {name: good}, spec: {size: 1, color: 7}}`)
+			kind.PutYAML(t, `{metadata: {name: bad}, spec: {size: 1, color: blue}}`)
+			wantDeletes := int32(1)
+			if standIns {
+				wantDeletes++
+				awaitPartialList(t, c, "bad=blue", client.MatchingFields{"size": "1"})
+			} else {
+				awaitList(t, c, "bad=blue good=red", client.MatchingFields{"size": "1"})
+			}
+			if err := c.Get(t.Context(), key("good"), &Widget{}); apierrors.IsInvalid(err) != standIns || (err != nil) != standIns {
+				t.Errorf("Get of the object that turned malformed: %v", err)
+			}
+			kind.Delete(t, "", "good")
 			awaitList(t, c, "bad=blue")
-			awaitList(t, c, "bad=blue", client.MatchingFields{"size": "1"})
+			fixture.Eventually(t, func() error {
+				if deletes.Load() != wantDeletes || (blanks.Load() > 0) != standIns {
+					return fmt.Errorf("handlers got %d deletes and %d blanks", deletes.Load(), blanks.Load())
+				}
+				return nil
+			})
 		})
 	}
 }
 
-func TestAMalformedObjectWakesItsReconciler(t *testing.T) {
+func TestAStandInWakesItsReconciler(t *testing.T) {
 	t.Parallel()
 	kind := install(t, `{metadata: {name: w}, spec: {size: large}}`)
 	mgr, err := ctrl.NewManager(server.Config(), ctrl.Options{
-		NewCache: ctrlcache.New, Scheme: schemeOf(kind), Metrics: metricsserver.Options{BindAddress: "0"},
+		NewCache: ctrlcache.Options{StandIns: true}.New, Scheme: schemeOf(kind), Metrics: metricsserver.Options{BindAddress: "0"},
 		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return mapperOf(kind), nil },
 		Controller:     config.Controller{SkipNameValidation: new(true)},
 	})

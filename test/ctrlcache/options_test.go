@@ -170,7 +170,7 @@ func TestASplitCacheReadsStubsLive(t *testing.T) {
 	if err := c.Get(t.Context(), key("bad"), &w); !apierrors.IsInvalid(err) {
 		t.Errorf("a malformed stub gave %v, want a 422", err)
 	}
-	awaitList(t, c, "stub=BLUE whole=RED")
+	awaitPartialList(t, c, "stub=BLUE whole=RED")
 	reads(4)
 
 	refusal := proxy.Add(faultproxy.Rule{Verbs: faultproxy.Get, Fault: faultproxy.Status(http.StatusForbidden)})

@@ -80,12 +80,12 @@ duckwatch_informer_malformed_objects{duck="ctrlcache.Widget",group=%q,namespace=
 	proxy.CutConnections()
 	awaitPhase(t, c, informerfactory.Stale)
 	kind.PutYAML(t, `{metadata: {name: b}}`)
-	awaitList(t, c, "a=")
+	awaitPartialList(t, c, "a=")
 	if err := c.Get(t.Context(), key("b"), &Widget{}); !apierrors.IsNotFound(err) || !errors.Is(err, informerfactory.ErrStale) {
 		t.Errorf("an object that a stale cache lacks gave %v, want NotFound and ErrStale", err)
 	}
 	proxy.Clear()
-	awaitList(t, c, "a= b=")
+	awaitPartialList(t, c, "a= b=")
 }
 
 func TestAKindThatComesBackIsNotCalledEmpty(t *testing.T) {
@@ -99,6 +99,9 @@ func TestAKindThatComesBackIsNotCalledEmpty(t *testing.T) {
 	if err := c.Get(t.Context(), key("a"), &Widget{}); !apierrors.IsNotFound(err) || !errors.Is(err, informerfactory.ErrNotServed) {
 		t.Errorf("Get gave %v, want NotFound and ErrNotServed", err)
 	}
+	if err := c.List(t.Context(), &WidgetList{}); !errors.Is(err, informerfactory.ErrNotServed) {
+		t.Errorf("List gave %v, want ErrNotServed", err)
+	}
 
 	proxy.Add(faultproxy.Rule{Verbs: faultproxy.AnyList | faultproxy.Watch, Fault: faultproxy.Status(http.StatusForbidden)})
 	kind.Install(t)
@@ -107,6 +110,23 @@ func TestAKindThatComesBackIsNotCalledEmpty(t *testing.T) {
 	refusesToList(t, c)
 	proxy.Clear()
 	awaitList(t, c, "b=")
+}
+
+func TestAWithdrawnVersionKeepsItsObjects(t *testing.T) {
+	t.Parallel()
+	kind := fixture.Install(t, server.Config(), fixture.AlsoServing("v2"))
+	kind.PutYAML(t, `{metadata: {name: a}}`)
+	c := start(t, ctrlcache.New, server.Config(), kind, cache.Options{})
+	awaitList(t, c, "a=")
+	kind.SetServed(t, false)
+	fixture.Eventually(t, func() error {
+		must(t, c.Get(t.Context(), key("a"), &Widget{}))
+		if now := c.(ctrlcache.Cache).States()[0].Sync; now.Phase != informerfactory.Stale || !strings.Contains(now.Err.Error(), "/v2") {
+			return fmt.Errorf("the state is %+v", now)
+		}
+		return nil
+	})
+	awaitList(t, c, "a=")
 }
 
 // A server cuts the watch of a client that is behind, so a pause would make it worse.

@@ -28,7 +28,9 @@ type view struct {
 	err       func() error
 	subscribe func(func(obj addressable, deleted bool))
 	mirrors   []*mirror
-	lease     *informerfactory.Lease[addressable] // nil for Knative's API
+	// keepsLastGood is set where a malformed version is an update that has not arrived.
+	keepsLastGood bool
+	lease         *informerfactory.Lease[addressable] // nil for Knative's API
 }
 
 // Both pass a context that never ends, as Knative does.
@@ -38,6 +40,7 @@ func newKnativeAPI(r *rig, logger *zap.Logger) api {
 	factory := sync.OnceValue(func() *informerfactory.TypedInformerFactory {
 		return &informerfactory.TypedInformerFactory{
 			Client: r.client, Type: &duckv1.AddressableType{}, StopChannel: stop, Logger: logger, SilenceTimeout: r.silence,
+			StandIns: r.standIns,
 		}
 	})
 	open := func(gvr schema.GroupVersionResource) (*view, error) {
@@ -46,7 +49,7 @@ func newKnativeAPI(r *rig, logger *zap.Logger) api {
 			return nil, err
 		}
 		return &view{
-			informer: informer,
+			informer: informer, keepsLastGood: !r.standIns,
 			get: func(namespace, name string) error {
 				_, err := lister.ByNamespace(namespace).Get(name)
 				return err
@@ -58,7 +61,7 @@ func newKnativeAPI(r *rig, logger *zap.Logger) api {
 			err: func() error {
 				for _, state := range factory().States() {
 					if state.Resource == gvr {
-						return state.Err
+						return state.Sync.Err
 					}
 				}
 				return informerfactory.ErrStopped

@@ -10,12 +10,15 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
+	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
 // staysStale checks what is claimed while a fault lasts, on what seed made.
@@ -89,7 +92,13 @@ func TestWatchesThatNeverDeliverAreReported(t *testing.T) {
 				r.put("changes", "missed")
 				rule := r.breakWith(faultproxy.AnyWatch, fault)
 				r.staysStale(v, rule, 4)
-				watches := r.proxy.RequestsFor(faultproxy.Watch, r.GVR())
+				var watches []faultproxy.Request
+				r.eventually(func() error { // a streamed check meets the fault too
+					if watches = r.proxy.RequestsFor(faultproxy.Watch, r.GVR()); len(watches) < 4 {
+						return fmt.Errorf("only these watches so far: %v", watches)
+					}
+					return nil
+				})
 				if span := watches[3].Time.Sub(watches[0].Time); span < 7*time.Second {
 					r.Errorf("four watches in %s: %v", span, watches)
 				}
@@ -152,6 +161,118 @@ func TestVersionsThatGoBackwards(t *testing.T) {
 	}
 }
 
+// A server that is starting answers 403 until it has loaded its roles.
+func TestACheckThatIsRefusedIsNoEvidence(t *testing.T) {
+	everyWay(t, func(r *rig) {
+		r.seed()
+		var offset atomic.Int64
+		offset.Store(era)
+		r.proxy.Add(faultproxy.Rule{Fault: faultproxy.ShiftVersions(&offset)})
+		v := r.open()
+		offset.Store(0)
+		rule := r.breakWith(faultproxy.AnyList, faultproxy.Status(403))
+		r.staysStale(v, rule, 3)
+		rule.Remove()
+		r.converges(v)
+		if r.logs.Filter(mentions("went backwards")).Len() == 0 {
+			r.Errorf("the restore was not noticed: %v", r.proxy.Requests())
+		}
+	})
+}
+
+func TestA404DeletesNothingWhileDiscoveryIsForbidden(t *testing.T) {
+	everyWay(t, func(r *rig) {
+		r.seed()
+		v := r.open()
+		refusal := r.proxy.Add(faultproxy.Rule{Verbs: faultproxy.Discovery, Fault: faultproxy.Status(403)})
+		r.breakWith(faultproxy.Any, faultproxy.Status(404))
+		r.staysStale(v, refusal, 3)
+		r.proxy.Clear()
+		r.converges(v)
+	})
+}
+
+func TestTheRightToWatchIsEnoughToResume(t *testing.T) {
+	everyWay(t, func(r *rig) {
+		r.seed()
+		r.proxy.Add(faultproxy.Rule{Verbs: faultproxy.List, Fault: faultproxy.Status(403)})
+		v := r.open()
+		r.proxy.SilenceStreams()
+		r.churn()
+		r.proxy.CutConnections()
+		if r.converges(v); r.count(faultproxy.AnyList) != 1 {
+			r.Errorf("it listed again: %v", r.proxy.Requests())
+		}
+	})
+}
+
+func TestAWatchCacheThatLagsIsNotSynced(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"streaming", "paged"} {
+		t.Run(mode, func(t *testing.T) {
+			everyWay(t, func(r *rig) {
+				if r.seed(); mode == "paged" {
+					r.usePagedLists(2)
+				}
+				v := r.open()
+				rule := r.breakWith(faultproxy.Any, faultproxy.Lag())
+				r.staysStale(v, rule, 4)
+				rule.Remove()
+				r.converges(v)
+			})
+		})
+	}
+}
+
+// The limit lets two requests through, and the next after an hour.
+func TestResumingWaitsForNoRateLimit(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct{ isDirect, isPaged bool }{"direct": {true, false}, "direct, paged": {true, true}, "dynamic": {}} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, server.Config(), "dynamic", faultproxy.Options{HTTP2: true})
+			config := r.proxy.Config()
+			config.QPS, config.Burst = 1.0/3600, 2
+			r.client = dynamic.NewForConfigOrDie(config)
+			if tc.isDirect {
+				r.client, _ = watchproxy.NewClient(config) // the line above has tried config
+			}
+			if r.seed(); tc.isPaged {
+				r.proxy.Add(faultproxy.Rule{Fault: faultproxy.RefuseStreamingLists()})
+			}
+			f := informerfactory.New(r.client, informerfactory.Options{})
+			defer f.Close()
+			// One informer has objects, and the other has none.
+			lease := r.acquire(f, informerfactory.Scope{Namespaces: []string{"default", "empty"}}, func(event) {})
+			for n := range 2 {
+				r.proxy.SilenceStreams()
+				r.put("changes", fmt.Sprint("h", n))
+				r.proxy.CutConnections()
+				r.awaitHost(lease, "changes", fmt.Sprint("h", n))
+				r.eventually(lease.Err)
+			}
+		})
+	}
+}
+
+// A withoutStreaming is a real client that opts out of streaming lists, as a wrapper may.
+type withoutStreaming struct{ dynamic.Interface }
+
+func (withoutStreaming) IsWatchListSemanticsUnSupported() bool { return true }
+
+func TestAClientWithoutStreamingListsIsNoFake(t *testing.T) {
+	everyWay(t, func(r *rig) {
+		r.client = withoutStreaming{r.client}
+		r.seed()
+		v := r.open()
+		rule := r.breakWith(faultproxy.Any, faultproxy.NoRoute())
+		r.staysStale(v, rule, 2)
+		rule.Remove()
+		if r.converges(v); r.count(faultproxy.List) != 1 || r.count(faultproxy.StreamingList) > 0 {
+			r.Errorf("want one plain list: %v", r.proxy.Requests())
+		}
+	})
+}
+
 // The watch of a CRD that has just been replaced does this.
 func TestABookmarkThatPassesOverAnObject(t *testing.T) {
 	everyWay(t, func(r *rig) {
@@ -210,6 +331,24 @@ func TestAListWithoutAVersionResumesFromTheLastEvent(t *testing.T) {
 		from := r.proxy.RequestsFor(faultproxy.Watch, r.GVR())[0].Query.Get("resourceVersion")
 		if order, err := resourceversion.CompareResourceVersion(from, last); order < 0 || err != nil || !stripped.Load() || r.count(faultproxy.List) > 0 {
 			r.Errorf("stripped: %v; want a watch from %s or later, and no list: %v", stripped.Load(), last, r.proxy.Requests())
+		}
+	})
+}
+
+func TestAListWithoutAVersionDoesNotTurnStale(t *testing.T) {
+	version := regexp.MustCompile(`,"resourceVersion":"\d+"`)
+	withFactory(t, func(r *rig, _ *informerfactory.Factory) {
+		r.Install(r.T)
+		r.proxy.Add(faultproxy.Rule{Fault: faultproxy.RefuseStreamingLists()})
+		rule := r.proxy.Add(faultproxy.Rule{Verbs: faultproxy.List, Fault: faultproxy.Rewrite(func(list []byte) []byte { return version.ReplaceAll(list, nil) })})
+		r.proxy.Add(faultproxy.Rule{Verbs: faultproxy.Watch, Fault: faultproxy.Rewrite(func([]byte) []byte { return nil })}) // nor bookmarks
+		core, logs := observer.New(zap.InfoLevel)
+		f := informerfactory.New(r.client, informerfactory.Options{SilenceTimeout: 4 * time.Second, Logger: zap.New(core)})
+		defer f.Close()
+		lease := r.acquire(f, informerfactory.Scope{}, func(event) {})
+		informer, _ := lease.Informer("") // it covers all namespaces
+		if r.met(rule, 3); logs.Len() > 0 || informer.LastSyncResourceVersion() != "" {
+			r.Errorf("at version %q, it logged %v", informer.LastSyncResourceVersion(), logs.All())
 		}
 	})
 }

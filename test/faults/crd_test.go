@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -66,6 +67,56 @@ func TestCRDCreatedAgainUnseen(t *testing.T) {
 		r.put("stays", "new")
 		rule.Remove()
 		r.converges(v)
+	})
+}
+
+func TestAWithdrawnVersionDeletesNothing(t *testing.T) {
+	everyWay(t, func(r *rig) {
+		r.Install(r.T, fixture.AlsoServing("v2"))
+		r.put("stays", "a")
+		v := r.open()
+		r.SetServed(r.T, false)
+		r.proxy.ResetRequests()
+		r.eventually(func() error {
+			if n, err := v.list(); n != 1 || err != nil || v.get("default", "stays") != nil || v.mirrors[0].deleted() > 0 {
+				r.Fatalf("listed %d objects and %v, after %d deletes", n, err, v.mirrors[0].deleted())
+			}
+			refused := slices.DeleteFunc(r.proxy.Requests(), func(q faultproxy.Request) bool { return q.Code != 404 })
+			if err := v.err(); len(refused) < 3 || !strings.Contains(fmt.Sprint(err), "/v2") {
+				return fmt.Errorf("after %d refusals: %w", len(refused), err)
+			}
+			return nil
+		})
+		if err := v.err(); !errors.Is(err, informerfactory.ErrStale) || errors.Is(err, informerfactory.ErrNotServed) || apierrors.IsNotFound(err) {
+			r.Errorf("%v, want a stale cache and no absence", err)
+		}
+		r.SetServed(r.T, true)
+		r.put("comes", "a")
+		r.converges(v)
+	})
+}
+
+func TestAVersionThatWasNeverServedIsNoAbsence(t *testing.T) {
+	withFactory(t, func(r *rig, f *informerfactory.Factory) {
+		r.Install(r.T, fixture.AlsoServing("v2"))
+		r.put("stays", "a")
+		r.SetServed(r.T, false)
+		r.eventually(func() error { // discovery trails the CRD
+			_, err := informerfactory.Acquire[addressable](r.Context(), f, r.GVR(), informerfactory.Scope{})
+			if err == nil || apierrors.IsNotFound(err) {
+				r.Fatalf("Acquire: %v", err)
+			} else if !strings.Contains(err.Error(), "/v2") {
+				return err
+			}
+			return nil
+		})
+		lease, err := informerfactory.Acquire[addressable](r.Context(), f, r.GVR(), informerfactory.Scope{}, informerfactory.AllowMissing())
+		if err != nil {
+			r.Fatal(err)
+		}
+		if _, err := lease.Get(r.Context(), "default", "stays"); err == nil || apierrors.IsNotFound(err) {
+			r.Errorf("Get of an object that exists in another version: %v", err)
+		}
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,6 +39,7 @@ type shepherd struct {
 
 	mu       sync.Mutex
 	objects  map[string]bool // as the handler has been told
+	deletes  int
 	coverage follow.Coverage
 	whole    []int // how many objects it had whenever it heard that it had them all
 }
@@ -75,7 +77,8 @@ func (s *shepherd) note(e follow.Event[*apis.Addressable]) {
 		if s.coverage = e.Coverage; e.Coverage.Err() == nil {
 			s.whole = append(s.whole, len(s.objects))
 		}
-	} else if key := e.Target.Resource.Version + "/" + e.Object.Name; e.Type == watch.Deleted {
+	} else if key := e.Target.Resource.Group + "/" + e.Object.Name; e.Type == watch.Deleted {
+		s.deletes++
 		delete(s.objects, key)
 	} else {
 		s.objects[key] = true
@@ -150,6 +153,59 @@ func TestAFlockOutlastsAnOutageAndAChangeOfVersion(t *testing.T) {
 	}
 	if slices.ContainsFunc(s.whole, func(n int) bool { return n != 2 }) {
 		t.Errorf("called complete with %v of 2 objects", s.whole)
+	}
+	if s.deletes > 0 {
+		t.Errorf("%d objects that exist were called deleted", s.deletes)
+	}
+}
+
+func TestAFlockDeletesOnlyWhatIsGoneWhenAVersionIs(t *testing.T) {
+	s := newShepherd(t)
+	s.put("stays", "a")
+	s.put("goes", "a")
+	s.start()
+	s.expect("v1 synced, 2 objects")
+	finder, err := kinds.NewFinder(s.proxy.Config())
+	if err != nil {
+		t.Fatal(err)
+	}
+	var surveysWithout atomic.Int32
+	pinned, err := follow.Start[*apis.Addressable](t.Context(), s.factory, finder, apis.AddressableDuck, informerfactory.Scope{}, follow.Select(func(survey *kinds.Survey) follow.Selection {
+		kind, err := survey.Find(duck.KindRef{Group: s.GVR().Group, Version: "v1", Kind: "Widget"})
+		if err != nil {
+			surveysWithout.Add(1)
+			return follow.Selection{}
+		}
+		return follow.Selection{Targets: []follow.Target{{Kind: kind}}}
+	}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer pinned.Stop()
+
+	held := s.proxy.Add(faultproxy.Rule{Resource: s.GVR().GroupResource().WithVersion(""), Fault: faultproxy.Status(http.StatusServiceUnavailable)})
+	s.proxy.CutConnections()
+	s.expect("v1 stale, 2 objects")
+	s.remove("goes")
+	s.patchCRD(`[
+		{"op": "copy", "from": "/spec/versions/0", "path": "/spec/versions/-"},
+		{"op": "replace", "path": "/spec/versions/1/name", "value": "v2"},
+		{"op": "replace", "path": "/spec/versions/1/storage", "value": false},
+		{"op": "replace", "path": "/spec/versions/0/served", "value": false}]`)
+	s.expect("v2 failed, 2 objects")
+	held.Remove()
+	s.expect("v2 synced, 1 objects")
+	s.eventually(func() error {
+		if items, _ := pinned.List("", nil); len(items) != 2 || pinned.Kinds().Err() == nil {
+			t.Fatalf("a flock of the withdrawn version has %d objects, and %v", len(items), pinned.Kinds().Err())
+		}
+		if surveysWithout.Load() < 3 {
+			return errors.New("too few surveys have lacked the version")
+		}
+		return nil
+	})
+	if s.flock.Stop(); s.deletes != 1 {
+		t.Errorf("%d deletes, want that of the one object that has gone", s.deletes)
 	}
 }
 

@@ -68,6 +68,10 @@ func (j *journal) write(e event) {
 	if duck.IsStandIn(e.Object) {
 		line += " is malformed"
 	}
+	j.add(line)
+}
+
+func (j *journal) add(line string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.lines = append(j.lines, line)
@@ -103,7 +107,7 @@ func TestTypedEventsAcrossNamespaces(t *testing.T) {
 		r.put("w", malformed)
 		r.eventually(j.next("ADDED default/w is malformed"))
 		state := lease.States()[1]
-		if failures := lease.Failures(); len(failures) != 1 || !state.Synced || state.Objects != 1 || state.Malformed != 1 || state.ConversionFailures != 1 {
+		if failures := lease.Failures(); len(failures) != 1 || state.Sync.Phase != informerfactory.Synced || state.Objects != 1 || state.Malformed != 1 || state.ConversionFailures != 1 {
 			r.Errorf("failures: %v; state: %+v", failures, state)
 		}
 		r.put("w", "a")
@@ -131,7 +135,7 @@ func TestLeaseTakenBeforeItsCRD(t *testing.T) {
 		}
 		r.Install(r.T)
 		r.put("w", "a")
-		fixture.Within(r.T, 15*time.Second, j.next("ADDED default/w"))
+		fixture.Within(r.T, 15*time.Second, j.next("ADDED default/w initial"))
 		if _, err := lease.Get(r.Context(), "default", "w"); err != nil {
 			r.Errorf("Get: %v", err)
 		}

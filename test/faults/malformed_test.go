@@ -1,16 +1,21 @@
 package faults
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 
+	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
 	"github.com/duckwatch/duckwatch/watchproxy"
@@ -34,8 +39,8 @@ func TestOneMalformedAmongAThousand(t *testing.T) {
 					r.usePagedLists(250)
 				}
 				v := r.open()
-				if n, _ := v.list(); n != 999 {
-					r.Errorf("listed %d objects, want 999", n)
+				if n, err := v.list(); n != 999 || !apierrors.IsInvalid(err) {
+					r.Errorf("listed %d objects and %v, want 999 and a 422", n, err)
 				}
 				if err := v.get("default", "broken"); !apierrors.IsInvalid(err) {
 					r.Errorf("Get of the malformed object: %v, want a 422", err)
@@ -57,6 +62,7 @@ func TestAnObjectTurnsMalformedRecoversAndIsDeleted(t *testing.T) {
 				if mode == "paged" {
 					r.usePagedLists(2)
 				}
+				r.standIns = true
 				r.seed()
 				v := r.open()
 				r.proxy.ResetRequests()
@@ -88,6 +94,81 @@ func TestAnObjectTurnsMalformedRecoversAndIsDeleted(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestToKnativeAMalformedVersionHasNotArrived(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, server.Config(), "direct", faultproxy.Options{})
+	r.Install(t)
+	r.put("was-good", "a")
+	r.PutYAML(t, `{metadata: {name: never-good, labels: {tier: db}}, status: {address: 7}}`)
+	factory := &informerfactory.TypedInformerFactory{Client: r.client, Type: &duckv1.AddressableType{}, StopChannel: t.Context().Done(), Logger: zap.NewNop()}
+	informer, lister, err := factory.Get(t.Context(), r.GVR())
+	if err != nil || informer.LastSyncResourceVersion() == "" {
+		t.Fatalf("got %v, or no version", err)
+	}
+	// These would panic on a stand-in.
+	host := func(obj any) string { return obj.(addressable).Name + "=" + obj.(addressable).Status.Address.URL.Host }
+	var j journal
+	_, err = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { j.add("add " + host(obj)) },
+		UpdateFunc: func(old, obj any) { j.add("update " + host(old) + " " + host(obj)) },
+		DeleteFunc: func(obj any) {
+			if unseen, ok := obj.(cache.DeletedFinalStateUnknown); ok {
+				obj = unseen.Obj
+			}
+			j.add("delete " + host(obj))
+		},
+	})
+	if err = errors.Join(err, informer.AddIndexers(cache.Indexers{"host": func(obj any) ([]string, error) { return []string{host(obj)}, nil }})); err != nil {
+		t.Fatal(err)
+	}
+	r.eventually(j.next("add was-good=a"))
+	reads := func(wantMalformed int) {
+		t.Helper()
+		r.eventually(func() error {
+			if state := factory.States()[0]; state.Malformed != wantMalformed || state.Sync.Err != nil {
+				return fmt.Errorf("the state is %+v", state)
+			}
+			return nil
+		})
+		last, lastErr := lister.ByNamespace("default").Get("was-good")
+		_, neverErr := lister.ByNamespace("default").Get("never-good")
+		if lastErr != nil || host(last) != "was-good=a" || !apierrors.IsInvalid(neverErr) {
+			t.Errorf("Get gave %v and %v; want the last good version and a 422", lastErr, neverErr)
+		}
+		notDB, _ := labels.Parse("tier!=db") // a constant
+		all, allErr := lister.List(labels.Everything())
+		narrow, narrowErr := lister.List(notDB)
+		_, elsewhereErr := lister.ByNamespace("other").List(labels.Everything())
+		if len(all) != 1 || !apierrors.IsInvalid(allErr) || len(narrow) != 1 || narrowErr != nil || elsewhereErr != nil {
+			t.Errorf("listed %d and %v, by label %d and %v, elsewhere %v", len(all), allErr, len(narrow), narrowErr, elsewhereErr)
+		}
+	}
+	reads(1)
+	r.put("was-good", malformed)
+	reads(2)
+	r.expireWhile(func() { r.put("comes", "a") })
+	r.eventually(j.next("add comes=a"))
+	r.remove("comes")
+	r.eventually(j.next("delete comes=a"))
+	reads(2)
+
+	r.put("was-good", "b")
+	r.put("never-good", "b")
+	r.put("never-good", malformed)
+	r.remove("never-good")
+	r.eventually(j.next("update was-good=a was-good=b", "add never-good=b", "delete never-good=b"))
+
+	// Another object of the same name does not inherit the last good version.
+	r.expireWhile(func() {
+		r.remove("was-good")
+		r.put("was-good", malformed)
+	})
+	r.eventually(j.next("delete was-good=b"))
+	if _, err := lister.ByNamespace("default").Get("was-good"); !apierrors.IsInvalid(err) || factory.States()[0].ConversionFailures != 4 {
+		t.Errorf("Get gave %v, in %+v", err, factory.States())
 	}
 }
 

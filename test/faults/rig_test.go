@@ -21,6 +21,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
@@ -66,8 +67,9 @@ type rig struct {
 	client dynamic.Interface
 	logs   *observer.ObservedLogs
 	api    api
-	// silence is read when the first informer starts.
-	silence time.Duration
+	// These are read when the first informer starts.
+	silence  time.Duration
+	standIns bool
 }
 
 // everyWay runs test through both APIs and from both sources, all at once.
@@ -224,10 +226,14 @@ func (r *rig) reports(v *view, want error) (got error) {
 	return got
 }
 
-// count leaves out the lists of one object, which only ask for the server's version.
+// isCheck is true of the requests that only ask for the server's version.
+func isCheck(q faultproxy.Request) bool {
+	return q.Query.Get("limit") == "1" || strings.Contains(q.Query.Get("fieldSelector"), "duckwatch-probe")
+}
+
+// count leaves out the checks.
 func (r *rig) count(verbs faultproxy.Verb) int {
-	isProbe := func(q faultproxy.Request) bool { return q.Query.Get("limit") == "1" }
-	return len(slices.DeleteFunc(r.proxy.RequestsFor(verbs, r.GVR()), isProbe))
+	return len(slices.DeleteFunc(r.proxy.RequestsFor(verbs, r.GVR()), isCheck))
 }
 
 // converges waits until the cache and every handler agree with the server.
@@ -266,6 +272,9 @@ func (v *view) holds(want map[string]string) error {
 	for _, obj := range v.informer.GetStore().List() {
 		cached[cache.MetaObjectToName(obj.(addressable)).String()] = digest(obj.(addressable))
 	}
+	if v.keepsLastGood {
+		want = v.withLastGood(want, cached)
+	}
 	if diff := cmp.Diff(want, cached); diff != "" {
 		return fmt.Errorf("the cache (-server +ours):\n%s", diff)
 	}
@@ -275,6 +284,23 @@ func (v *view) holds(want map[string]string) error {
 		}
 	}
 	return nil
+}
+
+// withLastGood replaces each malformed object in want with the earlier version that is
+// cached, or leaves it out if there is none and Get gives its 422.
+func (v *view) withLastGood(want, cached map[string]string) map[string]string {
+	want = maps.Clone(want)
+	for key, stored := range want {
+		name, _ := cache.ParseObjectName(key) // it was made from one
+		switch last := cached[key]; {
+		case !strings.HasSuffix(stored, malformed):
+		case last != "" && !strings.HasSuffix(last, malformed):
+			want[key] = last
+		case apierrors.IsInvalid(v.get(name.Namespace, name.Name)):
+			delete(want, key)
+		}
+	}
+	return want
 }
 
 // A mirror rebuilds the collection from a handler's events alone.

@@ -9,6 +9,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,6 +52,8 @@ type Server struct {
 	credentials serving.Credentials
 	etcd        *etcd.Server
 	client      *kubernetes.Clientset
+	// These are set for the second server of a Pair.
+	etcdEndpoint, logName string
 
 	mu        sync.Mutex // Orders Stop and Restart.
 	process   *process
@@ -131,7 +134,7 @@ func (s *Server) run(ctx context.Context) error {
 		return err
 	}
 	args := append([]string{
-		"--etcd-servers=" + s.etcd.Endpoint(),
+		"--etcd-servers=" + cmp.Or(s.etcdEndpoint, s.etcd.Endpoint()),
 		"--etcd-prefix=" + etcd.Prefix,
 		"--bind-address=" + host,
 		"--advertise-address=" + host,
@@ -147,7 +150,7 @@ func (s *Server) run(ctx context.Context) error {
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--disable-admission-plugins=ServiceAccount", // No controller makes the account that Pods default to.
 	}, s.extraArgs...)
-	if s.process, err = startProcess(s.binary, args, s.path("kube-apiserver.log")); err != nil {
+	if s.process, err = startProcess(s.binary, args, s.path(cmp.Or(s.logName, "kube-apiserver.log"))); err != nil {
 		return err
 	}
 	return s.process.await(ctx, func(ctx context.Context) error {

@@ -60,10 +60,30 @@ func NoRoute() Fault {
 
 // ErrorEvent accepts a watch or streaming list with 200, sends one ERROR event
 // with the given code, and ends it.
-func ErrorEvent(code int) Fault {
-	event := metav1.WatchEvent{Type: string(watch.Error), Object: runtime.RawExtension{Object: wireStatus(statusFor(code))}}
+func ErrorEvent(code int) Fault { return errorEvent(statusFor(code)) }
+
+func errorEvent(err *apierrors.StatusError) Fault {
+	event := metav1.WatchEvent{Type: string(watch.Error), Object: runtime.RawExtension{Object: wireStatus(err)}}
 	return Fault{suits: only(AnyWatch), serve: func(w http.ResponseWriter, _ *http.Request, _ handler) error {
 		return writeJSON(w, http.StatusOK, event)
+	}}
+}
+
+// Lag answers as a server does whose watch cache has fallen behind. Watches end on time with
+// nothing in them, what needs the cache to be current is refused, and other lists pass.
+func Lag() Fault {
+	tooLarge := apierrors.NewTimeoutError("Too large resource version", 0)
+	tooLarge.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: metav1.CauseTypeResourceVersionTooLarge}}
+	return Fault{suits: only(AnyList | Watch), serve: func(w http.ResponseWriter, r *http.Request, next handler) error {
+		switch request := describe(r); {
+		case request.Verb == StreamingList:
+			return errorEvent(tooLarge).serve(w, r, next)
+		case request.Verb == Watch:
+			return Rewrite(func([]byte) []byte { return nil }).serve(w, r, next)
+		case request.Query.Has("resourceVersionMatch"):
+			return Answer(tooLarge).serve(w, r, next)
+		}
+		return next(w, r)
 	}}
 }
 

@@ -1,4 +1,4 @@
-package informerfactory
+package informer
 
 import (
 	"fmt"
@@ -6,15 +6,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/sharding"
-
-	"github.com/duckwatch/duckwatch/duck"
 )
 
-// A Shard is one of Count parts of a resource, numbered from 0. Every object is
-// in exactly one, by Kubernetes' hash of its UID. The zero value is the whole.
-//
-// A server with the ShardedListAndWatch feature sends only that part. Any other
-// sends everything, and the rest is dropped here.
+// A Shard is one of Count parts of a resource, numbered from 0. The zero value is the whole.
 type Shard struct {
 	Index, Count int
 	// ByNamespace hashes the namespace instead. A cache can then tell that an object
@@ -28,6 +22,12 @@ func (s Shard) String() string {
 		return ""
 	}
 	return fmt.Sprintf("%d/%d", s.Index, s.Count)
+}
+
+// Contains reports whether obj is in the shard. Nothing is in one that does not exist.
+func (s Shard) Contains(obj metav1.Object) bool {
+	p := part{Shard: s}
+	return p.normalize() == nil && !p.excludes(obj)
 }
 
 // A part is a Shard that is ready for use. The zero value is the whole.
@@ -65,11 +65,12 @@ func (p part) query() string {
 	return p.selector.String()
 }
 
-func (p part) excludes(obj duck.Object) bool {
+func (p part) excludes(obj metav1.Object) bool {
 	if p.selector == nil {
 		return false
 	}
-	matches, _ := p.selector.Matches(&box{obj}) // fails only for a bad key
+	identity := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: obj.GetNamespace(), UID: obj.GetUID()}}
+	matches, _ := p.selector.Matches(identity) // fails only for a bad key
 	return !matches
 }
 
@@ -77,7 +78,7 @@ func (p part) excludes(obj duck.Object) bool {
 // "", an object of this name. A name does not tell the UID.
 func (p part) mayExclude(namespace, name string) bool {
 	if p.ByNamespace {
-		return p.excludes(&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}})
+		return p.excludes(&metav1.ObjectMeta{Namespace: namespace})
 	}
 	return p.selector != nil && name != ""
 }
