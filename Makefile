@@ -28,6 +28,7 @@ lint: ## Check formatting, go vet, golangci-lint and a tidy go.mod
 
 soak: ## Mix random writes and faults for five minutes (SOAK=1h for longer)
 	go test ./test/faults $(test_flags) -timeout 0 -run TestSoak -soak=$(SOAK)
+	go test -tags e2e ./test/e2e/dropin $(test_flags) -timeout 0 -run TestSoak -soak=$(SOAK)
 
 demo: ## Gate a release and watch sample objects on an embedded API server (needs only Go)
 	@hack/demo.sh

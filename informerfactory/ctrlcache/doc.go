@@ -11,9 +11,8 @@
 //
 // # Malformed objects
 //
-// An object that does not fit its Go type, or that a transform refuses, harms only
-// itself. Get returns its 422 (apierrors.IsInvalid), and List leaves it out. Event
-// handlers and predicates are given a stand-in, which wakes its reconciler: a value
-// of the usual type that has only metadata, and for which duck.IsStandIn is true.
-// Transforms and index functions never see one.
+// A version that does not fit its Go type, or that a transform refuses, is an update that
+// has not arrived: readers get the last good version, and handlers hear nothing. For an
+// object that has had none, Get returns a 422 (apierrors.IsInvalid), and a List that would
+// include it returns the others and that error.
 package ctrlcache
