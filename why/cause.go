@@ -38,7 +38,7 @@ func (b *branch) isExplainedByPart(e *edge) bool {
 	case cause.Health == duck.Progressing && len(cause.events) == 0:
 		return len(b.events) == 0 && (!b.isTroubled() || b.statement().supports(unlessExplained, e))
 	}
-	return !isCustom(b.Group) || b.Health == duck.Healthy || b.statement().supports(unlessAtFault, e)
+	return cause.Health != duck.Failed || !isCustom(b.Group) || b.Health == duck.Healthy || b.statement().supports(unlessAtFault, e)
 }
 
 // isExplainedByTarget reports whether what b refers to is why b is in trouble, and not only in trouble too.
@@ -112,7 +112,7 @@ func (b *branch) relevance(e *edge) (rank int) {
 	}
 	isTarget := e.link != nil && e.explains && b.Health != duck.Healthy && e.link != selects
 	gravity := e.cause.gravity()
-	if isTarget && e.isMissing && isCustom(b.Group) && !b.isSettled && e.link.ifMissing <= unlessExplained && !b.statement().alludesTo(e) {
+	if isTarget && e.isMissing && isCustom(b.Group) && !b.isSettled && e.link.ifMissing < always && !b.statement().alludesTo(e) {
 		gravity = byPresumedAbsence
 	}
 	for _, holds := range []bool{

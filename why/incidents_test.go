@@ -132,6 +132,7 @@ func TestRelevance(t *testing.T) {
 			"a failed run before the next that is under way", "CronJob/c", object("CronJob/c", "status: {lastScheduleTime: "+at("09:00")+", lastSuccessfulTime: "+at("01:00")+"}") +
 				run("old", "07:00", `status: {conditions: [{type: Failed, status: "True"}]}`) + run("last", "08:00", `status: {conditions: [{type: Failed, status: "True"}]}`) + run("now", "09:00", "status: {active: 1}"), "Job/last", nil,
 		},
+		{"a pod that crashes now before its owner's words for it", "Database/d", object("Database/d", notReady("Invalid", "its state is invalid")) + pod("Pod/p", crashing, "", "Database/d"), "Pod/p", nil},
 		{"an error of its own before a task that once failed", "Database/d", object("Database/d", notReady("Rejected", "the size is invalid")) + object("Backup/b", failed, "Database/d"), "Database/d", nil},
 	})
 }
@@ -205,6 +206,8 @@ func TestShapes(t *testing.T) {
 		{"a string that is", app, a("storeName: s", vague) + broken, "Store/s", nil},
 		{"a Secret", app, a("auth: {tokenSecretRef: {name: token, key: t}}", vague), "Secret/token", nil},
 		{"that its error alludes to", app, a("secretRef: {name: git}", notReady("GitFailed", "remote repository: authentication required")), "Secret/git", says("authentication required")},
+		{"a plain input, whatever the symptom", app, a("configMapRef: {name: panels}", notReady("RenderFailed", "no content to render")), "ConfigMap/panels", says("no content")},
+		{"what it cannot reach", app, a("storeRef: {name: s}", notReady("Failed", "dial tcp 192.0.2.1:5432: connection refused")) + broken, "Store/s", nil},
 		{"an existing Secret by name", app, a("existingSecret: login", vague), "Secret/login", nil},
 		{"values from a ConfigMap", app, a("valuesFrom: [{kind: ConfigMap, name: values}]", vague), "ConfigMap/values", nil},
 		{"a Service and its pods", app, a("service: {name: web, port: 80}", vague) + deployment("web", crashing, "") + service("web", "web"), webPod, nil},
@@ -245,7 +248,9 @@ func TestShapes(t *testing.T) {
 		{"what is behind a healthy one", app, a("repoRef: {name: r}", vague) + object("Repo/r", "spec: {storeRef: {name: s}}, "+healthy) + object("Run/x", failed, "Repo/r") + broken, app, nil},
 		{"trouble beside an error of its own", app, a("storeRef: {name: s}", own) + broken, app, says("!Store")},
 		{"a list beside one", app, listing("ApplyFailed", "field is immutable", "resources: [{kind: Deployment, name: web}]") + deployment("web", crashing, ""), app, nil},
-		{"a missing Secret beside one", app, a("secretRef: {name: login}", own), app, nil},
+		{"a missing Secret beside one", app, a("adminSecretRef: {name: login}", own), app, nil},
+		{"even a plain input, beside a fault in its spec", app, a("secretRef: {name: login}", notReady("Rejected", "spec.size is invalid")), app, nil},
+		{"its target, when something else is out of reach", app, a("targetRef: {kind: Deployment, name: web}", notReady("Failed", "connection to the bucket timed out")) + deployment("web", crashing, ""), app, nil},
 		{"an autoscaler's own error", "HorizontalPodAutoscaler/h", scaler("FailedGetResourceMetric", "missing request for cpu in container app") + deployment("web", crashing, ""), "HorizontalPodAutoscaler/h", nil},
 		{"a secret that is written out", app, a("clientSecret: hunter2, secretKey: hunter2, destination: {secret: hunter2}", healthy), "", says("!hunter2")},
 		{"an option", app, a("valuesFrom: [{kind: Secret, name: x, optional: true}], secretRef: {name: x2, optional: true}", vague), app, nil},

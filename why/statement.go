@@ -40,8 +40,9 @@ func wordSet(words string) sets.Set[string] { return sets.New(strings.Fields(wor
 var (
 	waitingWords = wordSet("wait waits waiting awaiting pending blocked dependency dependencies dependent depends prerequisite unresolved")
 	// notReadyWords tell of another object in a message. In a reason they are as likely to be about the object itself.
-	notReadyWords = wordSet(`ready unready available unavailable health healthy unhealthy degraded down timeout timed deadline unreachable reach refused resolve resolved
-		upstream backend backends endpoints address referenced reference`)
+	notReadyWords = wordSet("ready unready available unavailable health healthy unhealthy degraded upstream backend backends endpoints referenced reference")
+	// reachWords tell of another object unless other words say what was out of reach.
+	reachWords = wordSet("timeout timed deadline context unreachable reach refused down resolve resolved address dial tcp connect connection")
 	absenceWords = wordSet("found notfound find missing exist exists absent such get fetch retrieve")
 	accessWords  = wordSet("auth authentication authenticate authorization authorize unauthorized unauthenticated denied credential credentials password token login")
 	// faultWords are of trouble that no other object's recovery would end.
@@ -110,8 +111,9 @@ func (b *branch) statement() *statement {
 	text := clip(b.Reason + "\n" + message + "\n" + strings.Join(b.complaints, "\n"))
 	b.said = &statement{
 		self: b.Ref, text: text, words: sets.New(wordsOf(clip(b.Reason) + " " + message)...), mentions: sets.New(wordsOf(text)...), parts: sets.New[string](),
-		isVague: len(telling(message, b.Ref)) < 2,
 	}
+	particulars := telling(message, b.Ref)
+	b.said.isVague = len(particulars) < 2 || reachWords.IsSuperset(particulars.Delete("exceeded"))
 	b.said.isWaiting = b.said.has(waitingWords) || slices.ContainsFunc(wordsOf(quoted.ReplaceAllString(message, "")), notReadyWords.Has) ||
 		b.Health == duck.Progressing && strings.HasSuffix(b.Reason, "ing")
 	for _, name := range word.FindAllString(text, -1) {
@@ -177,5 +179,6 @@ func (s *statement) supports(needed evidence, e *edge) bool {
 	case s.has(faultWords):
 		return false
 	}
-	return needed == unlessAtFault || s.isVague || s.isWaiting || e.isMissing && !holdsData(e.groupKind()) && s.has(absenceWords)
+	isAwaited := e.link == nil || e.link.isListed() || e.service != nil
+	return needed == unlessAtFault || s.isVague || s.isWaiting || isAwaited && s.has(reachWords) || e.isMissing && !holdsData(e.groupKind()) && s.has(absenceWords)
 }

@@ -85,7 +85,8 @@ func (l *link) asInput(from *object, kind schema.GroupKind, isStated bool) evide
 	member := l.member()
 	isSure := false
 	switch {
-	case isStated && isCustom(kind.Group) && !slices.ContainsFunc(member, placeWords.Has):
+	case isStated && !slices.ContainsFunc(member, placeWords.Has) && (isCustom(kind.Group) || saysRef(member)),
+		slices.Contains([]string{"secret ref", "secret key ref", "config map ref", "config map key ref"}, strings.Join(member, " ")):
 		return unlessAtFault
 	case isStated, strings.HasSuffix(kind.Kind, "Class"):
 		isSure = true
