@@ -65,9 +65,13 @@ func (k *walk) followLinks(ctx context.Context, b *branch, links []link) {
 			lookups = append(lookups, next)
 		}
 	}
-	// What the object names comes first, in case there are more than may be looked up.
-	if len(lookups) > maxLookups/2 {
-		slices.SortStableFunc(lookups, func(x, y *lookup) int { return trueFirst(b.statement().names(x.target), b.statement().names(y.target)) })
+	// In case there are more than may be looked up, they are charged in order, and what the object names first.
+	for _, isNamed := range []bool{true, false} {
+		for _, l := range lookups {
+			if l.err == nil && (!isNamed || b.Health != duck.Healthy && b.statement().names(l.target)) {
+				k.charge(placeOf(l.candidates[0], l.target.Namespace, l.name))
+			}
+		}
 	}
 	each(len(lookups), func(i int) { k.resolve(ctx, lookups[i]) })
 

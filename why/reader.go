@@ -69,16 +69,20 @@ type reader struct {
 	lookups, sweeps int
 }
 
-// admit is called before each read of a place.
-func (r *reader) admit(ctx context.Context, kind kinds.Kind, at place) error {
+// charge counts a lookup of a place, once, and reports whether it is within the bound.
+func (r *reader) charge(at place) bool {
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	if !r.charged[at] && r.lookups < maxLookups {
 		r.charged[at] = true
 		r.lookups++
 	}
-	isCharged := r.charged[at]
-	r.mu.Unlock()
-	if !isCharged {
+	return r.charged[at]
+}
+
+// admit is called before each read of a place.
+func (r *reader) admit(ctx context.Context, kind kinds.Kind, at place) error {
+	if !r.charge(at) {
 		return errLookups
 	}
 	return r.may(ctx, kind.Resource.GroupResource(), at.namespace)

@@ -42,7 +42,7 @@ var (
 	// notReadyWords tell of another object in a message. In a reason they are as likely to be about the object itself.
 	notReadyWords = wordSet("ready unready available unavailable health healthy unhealthy degraded upstream backend backends endpoints referenced reference")
 	// reachWords tell of another object unless other words say what was out of reach.
-	reachWords = wordSet("timeout timed deadline context unreachable reach refused down resolve resolved address dial tcp connect connection")
+	reachWords   = wordSet("timeout timed deadline context unreachable reach refused down resolve resolved address dial tcp connect connection")
 	absenceWords = wordSet("found notfound find missing exist exists absent such get fetch retrieve")
 	accessWords  = wordSet("auth authentication authenticate authorization authorize unauthorized unauthenticated denied credential credentials password token login")
 	// faultWords are of trouble that no other object's recovery would end.
