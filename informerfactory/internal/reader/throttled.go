@@ -56,7 +56,8 @@ func (r *Reader) onHiddenRetry(ctx context.Context, verb string, abort func()) (
 	var hidden error
 	investigate := func() {
 		r.report(r.explain(verb, errAskedToWait), 0)
-		if abort == nil || !backoff.Sleep(waiting, backoff.Shortest, nil) {
+		// After an outage every reader meets a 429, and most pass within a second.
+		if abort == nil || (!r.contact.IsZero() && !backoff.Sleep(waiting, backoff.Shortest, nil)) {
 			return
 		}
 		if hidden = r.hiddenCause(waiting); hidden != nil {

@@ -13,7 +13,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -37,6 +39,7 @@ type Source struct {
 
 	objects, namespaces int
 	template            string
+	version             atomic.Int64 // the last that was sent
 }
 
 // A Change is a watch event for the object with the given number.
@@ -75,11 +78,15 @@ func NewSourceIn(t testing.TB, config *rest.Config, objects, namespaces int) *So
 	mux := http.NewServeMux()
 	mux.Handle("/", proxy)
 	mux.HandleFunc("/apis/"+kind.GVR().Group+"/v1/"+kind.GVR().Resource, func(w http.ResponseWriter, r *http.Request) {
-		if r.FormValue("sendInitialEvents") != "true" {
-			t.Errorf("the source serves only a streaming list, not %s", r.URL)
-			return
+		w.Header().Set("Content-Type", "application/json")
+		switch {
+		case r.FormValue("watch") == "true":
+			s.stream(w, r, kind.GVK().GroupVersion().String())
+		case r.FormValue("limit") == "1": // an informer that has heard nothing for a while checks the version
+			fmt.Fprintf(w, `{"kind":"WidgetList","metadata":{"resourceVersion":"%d"},"items":[]}`, s.version.Load())
+		default:
+			t.Errorf("the source serves no plain list, such as %s", r.URL)
 		}
-		s.stream(w, r, kind.GVK().GroupVersion().String())
 	})
 	front := httptest.NewServer(mux)
 	t.Cleanup(front.Close)
@@ -88,16 +95,22 @@ func NewSourceIn(t testing.TB, config *rest.Config, objects, namespaces int) *So
 }
 
 func (s *Source) stream(w http.ResponseWriter, r *http.Request, apiVersion string) {
-	w.Header().Set("Content-Type", "application/json")
 	out := bufio.NewWriter(w)
-	for i := range s.objects {
-		s.write(out, Change{"ADDED", i, i + 1})
+	var timeout <-chan time.Time
+	if r.FormValue("sendInitialEvents") == "true" {
+		for i := range s.objects {
+			s.write(out, Change{"ADDED", i, i + 1})
+		}
+		fmt.Fprintf(out, `{"type":"BOOKMARK","object":{"apiVersion":%q,"kind":"Widget","metadata":{"resourceVersion":"%d","annotations":{"k8s.io/initial-events-end":"true"}}}}`+"\n", apiVersion, s.objects)
+	} else if length, err := time.ParseDuration(r.FormValue("timeoutSeconds") + "s"); err == nil {
+		timeout = time.After(length)
 	}
-	fmt.Fprintf(out, `{"type":"BOOKMARK","object":{"apiVersion":%q,"kind":"Widget","metadata":{"resourceVersion":"%d","annotations":{"k8s.io/initial-events-end":"true"}}}}`+"\n", apiVersion, s.objects)
 	for out.Flush() == nil && http.NewResponseController(w).Flush() == nil {
 		select {
 		case c := <-s.Changes:
 			s.write(out, c)
+		case <-timeout:
+			return
 		case <-r.Context().Done():
 			return
 		}
@@ -105,6 +118,7 @@ func (s *Source) stream(w http.ResponseWriter, r *http.Request, apiVersion strin
 }
 
 func (s *Source) write(w io.Writer, c Change) {
+	s.version.Store(int64(c.Version))
 	object := strings.ReplaceAll(s.template, "NAMESPACE", fmt.Sprint("team-", c.Object%s.namespaces))
 	object = strings.ReplaceAll(object, "NAME", fmt.Sprintf("o%06d", c.Object))
 	object = strings.Replace(object, "IDENTITY", uuid.NewMD5(uuid.Nil, fmt.Append(nil, c.Object)).String(), 1)
