@@ -84,6 +84,7 @@ func (k *walk) followLinks(ctx context.Context, b *branch, links []link) {
 				l.ifMissing = min(l.ifMissing, unlessExplained) // it may be of something that is no cluster's
 			}
 			b.edges = append(b.edges, &edge{branch: k.missing(l.target, isUnserved), link: &l.link})
+		case errors.Is(l.err, errNoReference):
 		case l.kind != "" || !isCustom(l.target.Group):
 			b.notChecked(l.target.String(), l.err)
 		}
@@ -93,7 +94,8 @@ func (k *walk) followLinks(ctx context.Context, b *branch, links []link) {
 // plan returns nil for a link that is no reference, or whose target could explain nothing.
 func (k *walk) plan(b *branch, written link) *lookup {
 	l := &lookup{link: written}
-	if l.candidates, l.err = k.candidates(&l.link, b.Ref); errors.Is(l.err, errNoReference) {
+	// A caller with fewer rights must not learn from our silence that a stated kind is not served.
+	if l.candidates, l.err = k.candidates(&l.link, b.Ref); errors.Is(l.err, errNoReference) && (l.kind == "" || k.maySee == nil) {
 		return nil
 	}
 	l.target = Ref{l.group, l.kind, cmp.Or(l.namespace, b.Namespace), l.name}

@@ -92,7 +92,7 @@ func TestWhyDoesNotTellWhetherAHiddenTargetExists(t *testing.T) {
 	gadgets := fixture.NewKind(t, api.Config(), fixture.Names("Gadget", "gadgets"))
 	own, other := api.Namespace(t), api.Namespace(t)
 	top := widgets.PutYAML(t, fmt.Sprintf(`{metadata: {namespace: %s, name: top}, status: {conditions: [{type: Ready, status: "False"}]},
-		spec: {a: {group: %q, kind: Gadget, name: g}, b: {kind: Widget, namespace: %s, name: far}, gadgetRef: {name: g}, secretRef: {name: s}}}`, own, gadgets.CRD().Spec.Group, other))
+		spec: {a: {group: %q, kind: Gadget, name: g}, b: {kind: Widget, namespace: %s, name: far}, c: {kind: Gadget, name: h}, gadgetRef: {name: g}, secretRef: {name: s}}}`, own, gadgets.CRD().Spec.Group, other))
 	account := api.ServiceAccount(t)
 	account.Grant(t, own, cluster.Rule(widgets.GVR(), "list"))
 	target := "/why/" + widgets.GVR().GroupResource().String() + "/top?namespace=" + own
@@ -101,7 +101,7 @@ func TestWhyDoesNotTellWhetherAHiddenTargetExists(t *testing.T) {
 	}
 
 	before := ask()
-	if !strings.Contains(before, "cannot check Gadget/g, Secret/s, Widget/far: you may not list them") || strings.Contains(before, "missing") {
+	if !strings.Contains(before, "cannot check Gadget/g, Gadget/h, Secret/s, Widget/far: you may not list them") || strings.Contains(before, "missing") {
 		t.Errorf("while nothing exists: %s", before)
 	}
 	gadgets.Install(t)
