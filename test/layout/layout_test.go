@@ -32,6 +32,7 @@ func TestWhatLinksWhat(t *testing.T) {
 		"follow":           heavy,
 		"why":              heavy,
 		"refs":             heavy,
+		"gate":             heavy,
 		"refs/knative":     {etcd, "sigs.k8s.io/controller-runtime"},
 		"refs/ctrlruntime": {etcd, "knative.dev/pkg/injection"},
 		"cmd/duckwatch":    {etcd, "sigs.k8s.io/controller-runtime"},
@@ -54,6 +55,7 @@ var layers = [][]string{
 	{"informerfactory"},
 	{"follow", "why"},
 	{"refs"},
+	{"gate"},
 	{"cmd/duckwatch"},
 	{"test", "examples", "cmd/duckpond"},
 }

@@ -1,0 +1,123 @@
+package gate
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/duckwatch/duckwatch/apis"
+	"github.com/duckwatch/duckwatch/duck"
+)
+
+// MaxDegraded and StableFor go by what the wait has seen itself, on this machine's
+// clock. So they need no clock in step with the cluster's, and count no earlier release.
+
+// podClocks has each pod of a current revision.
+type podClocks map[types.UID]*podClock
+
+type podClock struct {
+	restarts    int32
+	restartedAt time.Time
+	// degradedSince outlasts a short spell of health that ends in a restart, as in a crash loop.
+	degradedSince, degradedAt time.Time
+	restartsWhenDegraded      int32
+	isDegraded                bool
+}
+
+// degradedFor notes how the pod is now, and returns how long it has been degraded.
+func (c *podClock) degradedFor(now time.Time, isDegraded bool, limit time.Duration) time.Duration {
+	isLoop := c.restarts > c.restartsWhenDegraded && now.Sub(c.degradedAt) < limit
+	if isDegraded && !c.isDegraded && !isLoop {
+		c.degradedSince = now
+	}
+	if c.isDegraded = isDegraded; !isDegraded {
+		return 0
+	}
+	c.degradedAt, c.restartsWhenDegraded = now, c.restarts
+	return now.Sub(c.degradedSince)
+}
+
+// applyClocks fails what has been degraded for too long, and holds what has not been stable for long enough.
+func (l *look) applyClocks() {
+	if l.MaxDegraded == 0 && l.StableFor == 0 {
+		return
+	}
+	restarted := l.timePods()
+	for _, c := range l.counted {
+		// A pod under a controller is timed as that one's, if it is of the current revision.
+		isTimed := l.MaxDegraded > 0 && !c.degradedSince.IsZero() && (c.isRoot || c.kind != pods)
+		if item := &l.items[c.index]; isTimed && item.Outcome == Waiting && l.now.Sub(c.degradedSince) >= l.MaxDegraded {
+			item.Outcome, item.Detail = Failed, fmt.Sprintf("for %v it has been %s", l.MaxDegraded, item.Detail)
+		}
+	}
+	if !l.isOver() {
+		l.metSince = time.Time{}
+		return
+	}
+	if l.metSince.IsZero() {
+		l.metSince = l.now
+	}
+	for _, c := range l.counted {
+		if c.metSince.After(l.metSince) { // it lapsed between two looks
+			l.metSince = c.metSince
+		}
+	}
+	for index, name := range restarted {
+		l.items[index].Outcome, l.items[index].Detail = Waiting, fmt.Sprintf("pod %s has restarted within the last %v", name, l.StableFor)
+	}
+	if l.StableFor > 0 && l.now.Sub(l.metSince) < l.StableFor && !l.troubles.isAllRefused() {
+		l.add(Item{Outcome: Waiting, Detail: fmt.Sprintf("all to stay as they are for %v", l.StableFor)})
+	}
+}
+
+// timePods fails each item whose pod has been degraded for too long. It returns a
+// pod for each that has had a restart too lately.
+func (l *look) timePods() (restarted map[int]string) {
+	restarted = map[int]string{}
+	last := l.pods
+	l.pods = podClocks{}
+	for _, x := range l.lineages() {
+		health := map[types.UID]duck.Object{}
+		if l.MaxDegraded > 0 {
+			for _, obj := range x.read(pods, l.healthDuck()) {
+				health[obj.GetUID()] = obj
+			}
+		}
+		x.ownersOf(replicaSets) // so that a missing right shows before there is a pod
+		for _, obj := range x.read(pods, podShape) {
+			p := obj.(*pod)
+			root, ok := x.rootOf(p)
+			if !ok || p.DeletionTimestamp != nil {
+				continue
+			}
+			clock := last[p.UID]
+			if clock == nil {
+				clock = &podClock{restarts: p.restarts()}
+			}
+			l.pods[p.UID] = clock
+			if p.restarts() > clock.restarts {
+				clock.restarts, clock.restartedAt = p.restarts(), l.now
+			}
+			if l.now.Sub(clock.restartedAt) < l.StableFor {
+				restarted[root.index] = max(restarted[root.index], p.Name)
+			}
+			if health[p.UID] == nil {
+				continue
+			}
+			j := l.healthDuck().Judge(health[p.UID])
+			if item := &l.items[root.index]; clock.degradedFor(l.now, j.Health == duck.Degraded, l.MaxDegraded) >= l.MaxDegraded && item.Outcome != Failed {
+				item.Outcome, item.Detail = Failed, fmt.Sprintf("for %v pod %s has been %s", l.MaxDegraded, p.Name, healthGrounds(j))
+			}
+		}
+	}
+	return restarted
+}
+
+// healthDuck is the one with the user's rules, if there are any.
+func (g *gate) healthDuck() *duck.Definition {
+	if isHealth(g.Duck) {
+		return g.Duck
+	}
+	return apis.HealthDuck
+}

@@ -1,0 +1,159 @@
+package gate
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/duckwatch/duckwatch/duck"
+)
+
+// An object is one that is waited for, judged by itself. Every version of it is
+// judged, so that a state counts even if it ended in a deletion between two looks.
+type object struct {
+	duck.Object
+	kind    schema.GroupKind
+	item    Item
+	heardBy *watch
+	isNamed bool
+	// excuse says why it does not count, if so.
+	excuse string
+
+	// specAt is when its spec was last changed. It is zero if that never happened.
+	specAt time.Time
+	// metSince and degradedSince go by this machine's clock. Each is zero unless that holds now.
+	metSince, degradedSince time.Time
+	hasMet, isGone          bool
+}
+
+// nameOf names an object as kubectl's -o name does.
+func nameOf(kind schema.GroupKind, name string) string {
+	return strings.ToLower(kind.String()) + "/" + name
+}
+
+func (g *gate) record(r *resource, w *watch, obj duck.Object, isDeleted bool) {
+	at := cache.MetaObjectToName(obj)
+	last := r.objects[at]
+	isSame := last != nil && last.GetUID() == obj.GetUID()
+	o := last
+	switch {
+	case g.isDeletion && last != nil && !isSame && last.isNamed:
+		isDeleted = true // the one that had the name has gone
+	// Deletion cannot be undone, and hides how the object did.
+	case !g.isDeletion && isSame && obj.GetDeletionTimestamp() != nil && last.hasEnded():
+		last.item.Removed = true
+	default:
+		o = g.judge(r, obj)
+		if isSame {
+			o.continueFrom(last)
+		}
+	}
+	o.heardBy, r.objects[at] = w, o
+	if isDeleted {
+		g.remove(o)
+	}
+}
+
+// hasEnded reports whether its outcome stands, whatever becomes of the object.
+func (o *object) hasEnded() bool {
+	return o.item.Outcome == Failed || (o.item.Outcome == Met && o.item.Finished)
+}
+
+func (g *gate) judge(r *resource, obj duck.Object) *object {
+	w, j := covering(r.wants, cache.MetaObjectToName(obj)), g.readAs.Judge(obj)
+	o := &object{Object: obj, kind: r.kind.GroupKind(), isNamed: w.name != "", item: Item{
+		Resource: r.kind.String(), Kind: r.kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName(),
+		Judgement: &j, label: nameOf(r.kind.GroupKind(), obj.GetName()), group: &r.kind.Resource.Group,
+	}}
+	o.item.Outcome, o.item.Detail = g.assess(obj, j)
+	if obj.GetGeneration() > 1 {
+		o.specAt = lastWrite(obj, "spec")
+	}
+	switch lag := lagBehind(w.applied, obj); {
+	case lag != "" && !g.isDeletion:
+		o.item.Outcome, o.item.Detail = Waiting, lag
+		return o
+	case o.item.Outcome == Failed && j.ObservedGeneration < obj.GetGeneration() && o.failedBefore(o.specAt):
+		o.item.Outcome, o.item.Detail = Waiting, "its failure is older than its spec: "+o.item.Detail
+	case o.item.Outcome == Met:
+		o.metSince, o.hasMet = time.Now(), true
+	case j.Health == duck.Degraded && !g.isDeletion:
+		o.degradedSince = time.Now()
+	}
+	// Whoever names a test's pod outright is waiting for that test.
+	if o.excuse = g.excuse(r.kind, obj.GetName(), obj); o.excuse == isTestHook && o.isNamed && w.applied == nil {
+		o.excuse = ""
+	}
+	return o
+}
+
+// continueFrom keeps the clocks of an earlier version running.
+func (o *object) continueFrom(last *object) {
+	o.hasMet = o.hasMet || last.hasMet
+	if !o.metSince.IsZero() && !last.metSince.IsZero() {
+		o.metSince = last.metSince
+	}
+	if !o.degradedSince.IsZero() && !last.degradedSince.IsZero() && o.specAt.Equal(last.specAt) {
+		o.degradedSince = last.degradedSince
+	}
+}
+
+func (g *gate) remove(o *object) {
+	item := &o.item
+	switch wasGone := o.isGone; {
+	case wasGone:
+	case g.isDeletion:
+		item.Outcome, item.Detail, item.Judgement = Met, isGone, nil
+	case o.hasEnded():
+	case o.isNamed && o.hasMet:
+		item.Outcome, item.Detail = Waiting, "it has been deleted"
+	case o.isNamed:
+		item.Detail = "it was removed without meeting the goal; before that: " + item.Detail
+	case o.hasMet:
+		item.Outcome, item.Detail = Left, "it left the selection"
+	default:
+		item.Outcome, item.Detail = Left, "it left the selection without meeting the goal; before that: "+item.Detail
+	}
+	o.isGone, item.Removed, item.group = true, true, nil
+	o.metSince, o.degradedSince = time.Time{}, time.Time{}
+}
+
+// lagBehind says how live is older than what a server returned as applied, if it is.
+func lagBehind(applied metav1.Object, live duck.Object) string {
+	switch {
+	case applied == nil || applied.GetUID() == "":
+	case applied.GetUID() == live.GetUID() && live.GetGeneration() < applied.GetGeneration():
+		return fmt.Sprintf("generation %d was applied, and the server still shows %d", applied.GetGeneration(), live.GetGeneration())
+	case applied.GetUID() != live.GetUID() && live.GetCreationTimestamp().Time.Before(applied.GetCreationTimestamp().Time):
+		return "the server still shows an older object of that name than the one that was applied"
+	}
+	return ""
+}
+
+// failedBefore reports whether its failure is older than a write of a spec.
+func (o *object) failedBefore(specAt time.Time) bool {
+	failedAt := o.item.Since.Time
+	if failedAt.IsZero() {
+		failedAt = lastWrite(o, "status")
+	}
+	// Times are in seconds. A controller may refuse a spec within one, but no deadline is that short.
+	isDeadline := o.item.Reason == "ProgressDeadlineExceeded"
+	return !failedAt.IsZero() && (failedAt.Before(specAt) || (failedAt.Equal(specAt) && isDeadline))
+}
+
+// lastWrite returns when the managers of a top-level member last changed the object,
+// or zero. Scaling is left out: it is an autoscaler's doing, and no release.
+func lastWrite(obj metav1.Object, member string) (last time.Time) {
+	for _, entry := range obj.GetManagedFields() {
+		isOwner := entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+member+`"`))
+		if isOwner && (entry.Subresource == "" || entry.Subresource == member) && entry.Time != nil && entry.Time.After(last) {
+			last = entry.Time.Time
+		}
+	}
+	return last
+}
