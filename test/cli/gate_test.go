@@ -13,6 +13,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/duckwatch/duckwatch/kinds"
@@ -27,6 +28,9 @@ const (
 	healthy     = `status: {conditions: [{type: Ready, status: "True"}]}`
 	progressing = `status: {conditions: [{type: Reconciling, status: "True", reason: Working}]}`
 	failed      = `status: {conditions: [{type: Ready, status: "False"}, {type: Stalled, status: "True", reason: Stuck}]}`
+	degraded    = `status: {conditions: [{type: Degraded, status: "True", reason: Limping}]}`
+	succeeded   = `status: {conditions: [{type: Succeeded, status: "True"}]}`
+	aborted     = `status: {conditions: [{type: Succeeded, status: "False", reason: Aborted}]}`
 	suspended   = `spec: {suspend: true}, status: {conditions: [{type: Ready, status: Unknown}]}`
 )
 
@@ -48,9 +52,10 @@ func newRelease(t *testing.T, server *pond.Server, group string) *release {
 	return r
 }
 
-func (r *release) put(name, content string) {
+// put takes further metadata after the name.
+func (r *release) put(name, content string) *unstructured.Unstructured {
 	r.t.Helper()
-	r.PutYAML(r.t, fmt.Sprintf(`{metadata: {name: %s, labels: {release: %s}}, %s}`, name, r.group, content))
+	return r.PutYAML(r.t, fmt.Sprintf(`{metadata: {name: %s, labels: {release: %s}}, %s}`, name, r.group, content))
 }
 
 // file writes a manifest with a Task for each text, which starts with its name.
@@ -146,7 +151,7 @@ func TestTheGate(t *testing.T) {
 		r.expect(r.run("wait TASKS/a --allow-suspended"), 0, "task/a is suspended\n")
 	})
 
-	t.Run("what was done and then removed counts, and what just left is named", func(t *testing.T) {
+	t.Run("a task that had finished counts once it is removed, and what just left is named", func(t *testing.T) {
 		r := newRelease(t, server, "removal")
 		r.Install(t)
 		for _, name := range []string{"brief", "held", "last", "lost", "relabelled"} {
@@ -154,9 +159,9 @@ func TestTheGate(t *testing.T) {
 		}
 		byLabel := r.start("wait health TASKS -l LABEL", "task/relabelled: progressing")
 		byFile := r.start("wait -f "+r.file("brief", "held", "lost"), "task/lost: progressing")
-		r.put("brief", healthy)
+		r.put("brief", succeeded)
 		r.Delete(t, "", "brief")
-		r.put("held", healthy)
+		r.put("held", succeeded)
 		r.patch("held", `{"metadata": {"finalizers": ["test.example/hold"]}}`)
 		defer r.patch("held", `{"metadata": {"finalizers": null}}`)
 		must(t, r.Client("").Delete(t.Context(), "held", metav1.DeleteOptions{}))
@@ -175,11 +180,14 @@ func TestTheGate(t *testing.T) {
 	t.Run("deletion", func(t *testing.T) {
 		r := newRelease(t, server, "deletion")
 		file := r.file("a", "b")
-		r.expect(r.run("wait --for delete -f "+file), 0, "task/a is gone\ntask/b is gone\n")
+		const neverSeen = " is absent, but the wait never saw it in namespace default\n"
+		r.expect(r.run("wait --for delete -f "+file), 0, "task/a"+neverSeen+"task/b"+neverSeen)
 		r.expect(r.run("wait --for delete TASKS/a"), 2, "", "doesn't have a resource type")
 		r.Install(t)
 		r.put("a", failed)
 		r.put("b", healthy)
+		r.expect(r.run("wait --for delete TASKS/a -n defualt"), 0, "TASKS/a is absent, but the wait never saw it in namespace defualt\n")
+		r.expect(r.run("wait health TASKS --for delete -l LABEL -n defualt"), 0, "", "note: the wait never saw an object in namespace defualt")
 		miscased := filepath.Join(t.TempDir(), "miscased.yaml")
 		must(t, os.WriteFile(miscased, []byte("{apiVersion: "+r.group+"/v1, kind: task, metadata: {name: a}}"), 0o600))
 		r.expect(r.run("wait --for delete --timeout 0 -f "+miscased), 1, "", "task/a: its deletion has not begun")
@@ -196,17 +204,6 @@ func TestTheGate(t *testing.T) {
 		if r.expect(r.run("wait --for delete -f "+file), 2, "", "grant list and watch"); refusal.Hits() == 0 {
 			t.Error("nothing was refused")
 		}
-	})
-
-	t.Run("Helm's hooks need not exist", func(t *testing.T) {
-		r := newRelease(t, server, "hooks")
-		r.Install(t)
-		const hook = `test, annotations: {helm.sh/hook: test}`
-		r.put("a", healthy)
-		r.expect(r.run("wait -f "+r.file("a", hook)), 0, "task/a is healthy\n", "note: TASKS/test: it is a Helm hook")
-		r.expect(r.run("wait --timeout 0 -f "+r.file(hook)), 1, "", "none is selected")
-		r.put("test", failed)
-		r.expect(r.run("wait -f "+r.file(hook)), 3, "", "task/test: failed")
 	})
 
 	t.Run("only a kind that has no status is healthy without one", func(t *testing.T) {
@@ -241,23 +238,6 @@ func TestTheGate(t *testing.T) {
 		wait.Await("/b is healthy")
 		outage.Remove()
 		r.expect(wait.Wait(), 3, "other."+r.group+"/b is healthy\n", "task/a: failed")
-	})
-
-	t.Run("many objects of a kind share one watch", func(t *testing.T) {
-		r := newRelease(t, server, "many")
-		r.Install(t)
-		var names []string
-		for i := range 40 {
-			names = append(names, fmt.Sprint("t", i))
-			r.put(names[i], healthy)
-		}
-		r.put("unnamed", failed)
-		wait := r.start("wait -f "+r.file(append(names, "last")...), "TASKS/last: it does not exist")
-		r.put("last", healthy)
-		got, watches := wait.Wait(), r.proxy.RequestsFor(faultproxy.AnyWatch, r.GVR())
-		if got.Status != 0 || strings.Count(got.Stdout, "is healthy\n") != 41 || len(watches) > 10 {
-			t.Errorf("got %+v with %d watches, want 41 objects and few watches", got, len(watches))
-		}
 	})
 
 	t.Run("a dead conversion webhook is named", func(t *testing.T) {

@@ -73,8 +73,8 @@ func TestOnACluster(t *testing.T) {
 
 	t.Run("no workload is ready before its controller says so", func(t *testing.T) {
 		command.Run(t, admin, "wait podspecable --timeout 0").Expect(t, 1, "",
-			"daemonset.apps/web: pending", "deployment.apps/web: pending", "job.batch/once: pending", "replicaset.apps/web: pending", "statefulset.apps/web: pending")
-		apps("statefulsets").PutYAML(t, workload("statefulsets")+`, status: {observedGeneration: 1, replicas: 1, readyReplicas: 1}}`)
+			"daemonset.apps/web: not-ready (Stale", "deployment.apps/web: not-ready (Stale", "job.batch/once: pending", "replicaset.apps/web: not-ready (Stale", "statefulset.apps/web: not-ready (Stale")
+		apps("statefulsets").PutYAML(t, workload("statefulsets")+`, status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1, readyReplicas: 1}}`)
 		command.Run(t, admin, "wait podspecable sts/web").Expect(t, 0, "statefulset.apps/web is ready\n")
 	})
 

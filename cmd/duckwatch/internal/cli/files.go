@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"os"
 	"slices"
@@ -16,14 +17,40 @@ import (
 
 // fileFlags are kubectl's flags for reading objects from files.
 type fileFlags struct {
-	paths     []string
-	recursive bool
+	// paths has those of -k too, which kustomizations then marks.
+	paths, kustomizations []string
+	recursive             bool
 }
 
 func (f *fileFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "A file, a folder, or - for stdin, in YAML or JSON; may be repeated")
+	cmd.Flags().FuncP("filename", "f", "A `file`, a folder, or - for stdin, in YAML or JSON; may be repeated", func(path string) error {
+		f.paths = append(f.paths, path)
+		return nil
+	})
+	cmd.Flags().FuncP("kustomize", "k", "A `folder` with a kustomization, built as kubectl does; may be repeated", func(dir string) error {
+		f.paths, f.kustomizations = append(f.paths, dir), append(f.kustomizations, dir)
+		return nil
+	})
 	cmd.Flags().BoolVarP(&f.recursive, "recursive", "R", false, "Read the folders within a folder too")
-	_ = cmd.MarkFlagFilename("filename", manifest.Extensions...) // fails only for an unknown flag
+	_ = cmd.MarkFlagFilename("filename", manifest.Extensions...) // these fail only for an unknown flag
+	_ = cmd.MarkFlagDirname("kustomize")
+}
+
+// read yields the files of each path in turn.
+func (f fileFlags) read(stdin io.Reader) iter.Seq[manifest.File] {
+	return func(yield func(manifest.File) bool) {
+		for _, path := range f.paths {
+			files := manifest.Files([]string{path}, stdin, f.recursive)
+			if slices.Contains(f.kustomizations, path) {
+				files = slices.Values([]manifest.File{kustomize(path)})
+			}
+			for file := range files {
+				if !yield(file) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func isFile(path string) bool {
@@ -56,7 +83,7 @@ func (a *app) objectsIn(ctx context.Context, f fileFlags) iter.Seq2[string, *uns
 // scan yields each object with the name of its file, and reports the files that are bad.
 func (a *app) scan(ctx context.Context, f fileFlags) iter.Seq2[string, *unstructured.Unstructured] {
 	return func(yield func(string, *unstructured.Unstructured) bool) {
-		for file := range interruptible(ctx, manifest.Files(f.paths, a.In, f.recursive)) {
+		for file := range interruptible(ctx, f.read(a.In)) {
 			for _, err := range causesOf(file.Err) {
 				a.fail(fmt.Errorf("%s: %w", file.Name, err))
 			}

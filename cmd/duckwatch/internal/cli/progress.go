@@ -2,7 +2,11 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/duckwatch/duckwatch/gate"
+	"github.com/duckwatch/duckwatch/internal/printable"
 )
 
 const (
@@ -19,62 +23,69 @@ const (
 // kept current, and a log gets what has changed.
 type progress struct {
 	*app
-	isTerminal  bool
-	began, last time.Time
-	told        map[string]bool
+	*waitOptions
+	isTerminal             bool
+	began, compared, wrote time.Time
+	told                   map[string]bool
 }
 
-func newProgress(a *app) *progress {
-	return &progress{app: a, isTerminal: terminalWidth(a.ErrOut) > 0, began: time.Now(), last: time.Now()}
+func newProgress(a *app, o *waitOptions) *progress {
+	now := time.Now()
+	return &progress{app: a, waitOptions: o, isTerminal: terminalWidth(a.ErrOut) > 0, began: now, compared: now, wrote: now}
 }
 
-func summary(s standing) string {
-	done, blockers := len(s.with(met)), s.with(waiting, failed)
+func (p *progress) summary(r *gate.Result) string {
+	done, blockers := len(r.With(gate.Met)), r.With(gate.Waiting, gate.Failed)
 	if len(blockers) > 1 {
-		return fmt.Sprintf("%d done; waiting for %d, among them %s", done, len(blockers), blockers[0])
+		return fmt.Sprintf("%d done; waiting for %d, among them %s", done, len(blockers), p.line(blockers[0]))
 	}
-	return fmt.Sprintf("%d done; waiting for %s", done, few(mapped(blockers, entry.String), 1))
+	return fmt.Sprintf("%d done; waiting for %s", done, few(mapped(blockers, p.line), 1))
 }
 
-func (p *progress) show(s standing) {
+func (p *progress) show(r *gate.Result) {
 	if p.isTerminal {
-		p.showProgress(summary(s))
+		p.showProgress(p.summary(r))
+	}
+	isReading := p.told == nil && len(r.Errors) == 0 && slices.ContainsFunc(r.Items, func(item gate.Item) bool { return item.Unread })
+	if p.timeout != 0 && time.Since(p.compared) >= progressInterval && (!isReading || time.Since(p.began) >= slowReading) {
+		p.compared = time.Now()
+		p.tell(r)
 	}
 }
 
-func (p *progress) tell(s standing) {
-	if !s.isRead && len(s.unread) == 0 && p.told == nil && time.Since(p.began) < slowReading {
-		return
-	}
+func (p *progress) tell(r *gate.Result) {
 	var lines []string
 	told := map[string]bool{}
-	add := func(key, line string) {
-		if told[key] = true; !p.told[key] {
+	add := func(line string) {
+		if told[line] = true; !p.told[line] {
 			lines = append(lines, line)
 		}
 	}
-	for _, trouble := range s.unread {
-		add(trouble.gist, "warning: "+trouble.text)
+	for _, trouble := range r.Errors {
+		add("warning: " + printable.Line(trouble))
 	}
+	waiting := r.With(gate.Waiting)
 	if !p.isTerminal {
-		for _, e := range s.with(waiting) {
-			if !e.isUnread {
-				add(e.String(), "waiting for "+e.String())
+		for _, item := range waiting {
+			if !item.Unread {
+				add("waiting for " + p.line(item))
 			}
 		}
-		for _, e := range s.with(left, skipped, met) {
-			add(e.String(), e.String())
+		for _, item := range r.With(gate.Left, gate.Skipped, gate.Met) {
+			if item.Outcome != gate.Met || !p.quiet {
+				add(p.line(item))
+			}
 		}
-		if len(lines) == 0 && (p.told == nil || time.Since(p.last) >= heartbeat) {
-			lines = []string{summary(s)}
+		if len(lines) == 0 && (p.told == nil || time.Since(p.wrote) >= heartbeat) {
+			lines = []string{p.summary(r)}
 		}
 	}
 	if more := len(lines) - progressLines; more > 1 {
-		lines = append(lines[:progressLines], fmt.Sprintf("and %d more changes; %d done, %d to go", more, len(s.with(met)), len(s.with(waiting))))
+		lines = append(lines[:progressLines], fmt.Sprintf("and %d more changes; %d done, %d to go", more, len(r.With(gate.Met)), len(waiting)))
 	}
 	for _, line := range lines {
 		p.notef("[%v] %s", time.Since(p.began).Round(time.Second), line)
-		p.last = time.Now()
+		p.wrote = time.Now()
 	}
 	p.told = told
 }

@@ -7,8 +7,12 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/duckwatch/duckwatch/follow"
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/internal/bulletin"
+	"github.com/duckwatch/duckwatch/internal/printable"
 )
 
 // reportInterval is the least time between two lines of a kindReporter.
@@ -24,7 +28,7 @@ type kindReporter struct {
 	last    follow.Coverage
 	started bool              // the first kinds have been read
 	told    map[string]string // the gist of the last news of each subject
-	due     []bulletin
+	due     []bulletin.Bulletin
 	rest    *time.Timer // runs after each line
 }
 
@@ -43,8 +47,8 @@ func (r *kindReporter) report(e event) {
 		r.reportSurvey(before, now)
 	} else {
 		b := bulletinOf(follow.KindSync{Target: e.Target, Sync: e.Sync})
-		if e.Sync.Phase == informerfactory.Synced && !r.started && r.told[b.subject] == "" {
-			r.told[b.subject] = b.gist // as was to be expected
+		if e.Sync.Phase == informerfactory.Synced && !r.started && r.told[b.Subject] == "" {
+			r.told[b.Subject] = b.Gist // as was to be expected
 		}
 		r.post(b)
 	}
@@ -64,25 +68,45 @@ func (r *kindReporter) reportSurvey(before, now follow.Coverage) {
 		}
 	}
 	for _, gap := range now.Gaps {
-		if b := bulletinOfGap(gap); !errors.Is(gap, informerfactory.ErrNotSynced) {
-			kept[b.subject] = true
+		if b := bulletin.Of("", gap); !errors.Is(gap, informerfactory.ErrNotSynced) {
+			kept[b.Subject] = true
 			r.post(b)
 		}
 	}
 	for _, gap := range before.Gaps {
-		if subject := bulletinOfGap(gap).subject; !kept[subject] {
+		if subject := bulletin.Of("", gap).Subject; !kept[subject] {
 			delete(r.told, subject)
 		}
 	}
 }
 
+const levelNote = "note"
+
+// bulletinOf has no text for a kind that is simply being read.
+func bulletinOf(k follow.KindSync) bulletin.Bulletin {
+	b := bulletin.Bulletin{Subject: k.String(), Level: levelNote}
+	switch {
+	case k.Phase == informerfactory.Synced:
+		b.Text = "watching " + b.Subject
+	case k.Phase == informerfactory.Missing:
+		b.Text = k.Kind.String() + " is gone"
+	case k.Phase != informerfactory.Syncing || apierrors.IsTooManyRequests(k.Err):
+		b = bulletin.Of(b.Subject, k.Err)
+	}
+	if k.Phase == informerfactory.Failed {
+		b.Level = "error"
+	}
+	b.Gist += string(k.Phase)
+	return b
+}
+
 // post makes b the news that is due of its subject, unless it has been told.
-func (r *kindReporter) post(b bulletin) {
-	if b.text == "" {
+func (r *kindReporter) post(b bulletin.Bulletin) {
+	if b.Text == "" {
 		return
 	}
-	r.due = slices.DeleteFunc(r.due, func(other bulletin) bool { return other.subject == b.subject })
-	if r.told[b.subject] != b.gist {
+	r.due = slices.DeleteFunc(r.due, func(other bulletin.Bulletin) bool { return other.Subject == b.Subject })
+	if r.told[b.Subject] != b.Gist {
 		r.due = append(r.due, b)
 	}
 }
@@ -91,15 +115,15 @@ func (r *kindReporter) tellNext() {
 	if r.rest = nil; len(r.due) == 0 {
 		return
 	}
-	sums := sumUp(r.due)
-	next := sums[max(slices.IndexFunc(sums, func(b bulletin) bool { return b.level != levelNote }), 0)]
-	r.notef("%s: %s", next.level, next.text)
+	sums := bulletin.SumUp(r.due)
+	next := sums[max(slices.IndexFunc(sums, func(b bulletin.Bulletin) bool { return b.Level != levelNote }), 0)]
+	r.notef("%s: %s", next.Level, printable.Line(next.Text))
 	for _, b := range r.due {
-		if b.gist == next.gist {
-			r.told[b.subject] = b.gist
+		if b.Gist == next.Gist {
+			r.told[b.Subject] = b.Gist
 		}
 	}
-	r.due = slices.DeleteFunc(r.due, func(b bulletin) bool { return b.gist == next.gist })
+	r.due = slices.DeleteFunc(r.due, func(b bulletin.Bulletin) bool { return b.Gist == next.Gist })
 	r.rest = time.AfterFunc(reportInterval, func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -111,8 +135,8 @@ func (r *kindReporter) tellNext() {
 func (r *kindReporter) close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, b := range sumUp(r.due) {
-		r.notef("%s: %s", b.level, b.text)
+	for _, b := range bulletin.SumUp(r.due) {
+		r.notef("%s: %s", b.Level, printable.Line(b.Text))
 	}
 	if r.due = nil; r.rest != nil {
 		r.rest.Stop()

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/follow"
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/internal/cause"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
@@ -32,11 +32,12 @@ func TestChangesOfStateAreSummedUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stderr := &stamper{began: time.Now()}
 		r := &kindReporter{app: &app{IOStreams: genericiooptions.IOStreams{ErrOut: stderr}}}
-		change := func(from, to int, phase informerfactory.Phase, cause string) {
+		causes := map[string]cause.Cause{"connection refused": cause.Unreachable, "no webhook": cause.Webhook, "no answer": cause.NoAnswer}
+		change := func(from, to int, phase informerfactory.Phase, text string) {
 			for i := from; i < to; i++ {
 				e := event{Target: follow.Target{Kind: kinds.Kind{Resource: schema.GroupVersionResource{Resource: fmt.Sprint("k", i)}}}}
-				if e.Sync.Phase = phase; cause != "" {
-					e.Sync.Err = fmt.Errorf("watch k%d: %w", i, errors.New(cause))
+				if e.Sync.Phase = phase; text != "" {
+					e.Sync.Err = causes[text].Errorf("watch k%d: %s", i, text)
 				}
 				r.report(e)
 			}

@@ -157,6 +157,18 @@ func compareObjects(a, b duck.Object) int {
 		cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 }
 
+// stateText gives the state and the grounds for it.
+func stateText(j duck.Judgement, p palette) string {
+	return withGrounds(p.paint(string(j.State)), j.Readiness)
+}
+
+func withGrounds(text string, r duck.Readiness) string {
+	if grounds := describe(r); grounds != "" {
+		return text + " (" + grounds + ")"
+	}
+	return text
+}
+
 // describe gives the reason and the message as one phrase.
 func describe(r duck.Readiness) string {
 	if r.Reason == "" || r.Message == "" {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/follow"
-	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/kinds"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
@@ -54,21 +53,22 @@ type selection struct {
 	client *watchproxy.Client
 	finder *kinds.Finder
 	survey *kinds.Survey
-	// readsSchemas has the finder do so although resources are named.
-	readsSchemas bool
 
 	// namespace is "" for all. If -n gave it, cluster-scoped kinds are left out unless named.
 	namespace     string
 	onlyNamespace bool
-	labels        labels.Selector
-	fields        fields.Selector
+	// isElsewhere is set if files put its objects in another namespace than the command's.
+	isElsewhere bool
+	labels      labels.Selector
+	fields      fields.Selector
 
 	// discovers is set if no resource was named. Otherwise named has those that
 	// exist, and unknown an error for each of the others.
 	discovers bool
+	arguments []reference
 	named     []follow.Target
 	unknown   []unresolved
-	// sought are looked for in each survey, as their kinds may be yet to come.
+	// sought are the objects that files name.
 	sought []reference
 }
 
@@ -78,7 +78,7 @@ func (a *app) selectOn(ctx context.Context, d *duck.Definition, args []string, f
 	if err != nil {
 		return nil, err
 	}
-	s := &selection{duck: d, discovers: len(refs) == 0, readsSchemas: f.readsSchemas}
+	s := &selection{duck: d, discovers: len(refs) == 0}
 	if s.labels, s.fields, err = f.parse(); err != nil {
 		return nil, err
 	}
@@ -88,9 +88,10 @@ func (a *app) selectOn(ctx context.Context, d *duck.Definition, args []string, f
 	if f.takesNames {
 		refs = withNames(s.survey, args, refs)
 	}
-	if err := a.surveySchemas(ctx, s, f.allNamespaces, refs); err != nil {
+	if err := s.readSchemas(ctx, refs, f.readsSchemas); err != nil {
 		return nil, err
 	}
+	s.arguments = refs
 	s.resolve(refs)
 	return s, nil
 }
@@ -102,7 +103,7 @@ func (a *app) selectFiled(ctx context.Context, d *duck.Definition, filed []refer
 	if err := a.survey(ctx, &base, false); err != nil {
 		return nil, err
 	}
-	if err := a.surveySchemas(ctx, &base, false, filed); err != nil {
+	if err := base.readSchemas(ctx, filed, false); err != nil {
 		return nil, err
 	}
 	var all []*selection
@@ -112,7 +113,7 @@ func (a *app) selectFiled(ctx context.Context, d *duck.Definition, filed []refer
 		if found, err := ref.resolve(base.survey); err == nil && !found[0].Namespaced {
 			namespace = base.namespace
 		}
-		identity := reference{kind: duck.KindRef{Group: ref.kind.Group, Kind: ref.kind.Kind}, namespace: namespace, name: ref.name}
+		identity := reference{kind: ref.kind.GroupKind().WithVersion(""), namespace: namespace, name: ref.name}
 		if taken[identity] {
 			continue
 		}
@@ -122,6 +123,7 @@ func (a *app) selectFiled(ctx context.Context, d *duck.Definition, filed []refer
 			i, all = len(all), append(all, new(base))
 		}
 		all[i].namespace, all[i].sought = namespace, append(all[i].sought, ref)
+		all[i].isElsewhere = namespace != base.namespace
 	}
 	return all, nil
 }
@@ -137,18 +139,17 @@ func (a *app) survey(ctx context.Context, s *selection, allNamespaces bool) (err
 	return err
 }
 
-// surveySchemas surveys again, with the schemas, if the duck has to know whether a
-// kind has a status and discovery does not say. That can take reading every CRD.
-func (a *app) surveySchemas(ctx context.Context, s *selection, allNamespaces bool, refs []reference) error {
+// readSchemas completes the survey if the duck has to know whether a kind has a
+// status, and discovery does not say. That can take reading every CRD.
+func (s *selection) readSchemas(ctx context.Context, refs []reference, always bool) (err error) {
 	isInDoubt := func(ref reference) bool {
-		found, err := ref.resolve(s.survey)
-		return err != nil || slices.ContainsFunc(found, func(k kinds.Kind) bool { return k.HasStatus && !k.StatusSubresource })
+		found, _ := ref.resolve(s.survey) // one that is not found is reported later
+		return slices.ContainsFunc(found, func(k kinds.Kind) bool { return k.HasStatus && !k.StatusSubresource })
 	}
-	if s.readsSchemas || s.duck.Deriver == nil || !slices.ContainsFunc(refs, isInDoubt) {
-		return nil
+	if always || (s.duck.Deriver != nil && slices.ContainsFunc(refs, isInDoubt)) {
+		s.survey, err = s.survey.For(ctx, s.duck)
 	}
-	s.readsSchemas = true
-	return a.survey(ctx, s, allNamespaces)
+	return err
 }
 
 func (a *app) connect(s *selection, allNamespaces bool) error {
@@ -164,7 +165,7 @@ func (a *app) connect(s *selection, allNamespaces bool) error {
 	if s.client, err = watchproxy.NewClient(config); err != nil {
 		return err
 	}
-	if s.discovers || s.readsSchemas {
+	if s.discovers {
 		s.finder, err = kinds.NewFinder(config, s.duck)
 	} else {
 		s.finder, err = kinds.NewFinder(config)
@@ -225,24 +226,9 @@ func (s *selection) pick(ctx context.Context, survey *kinds.Survey) follow.Selec
 	return picked
 }
 
-// An event is what a command hears of the selected objects and their kinds.
-type event = follow.Event[duck.Object]
-
-// follow calls handler with the selected objects, read as d, and with each change
-// to them or to how far they can be trusted. No call comes after stop returns.
-func (s *selection) follow(ctx context.Context, factory *informerfactory.Factory, d *duck.Definition, handler func(event)) (_ *follow.Subscription, stop func()) {
-	scope := informerfactory.Scope{Namespaces: []string{s.namespace}, Labels: s.labels, Fields: s.fields}
-	p := s.pool(ctx)
-	pick := func(survey *kinds.Survey) follow.Selection { return p.merge(s.pick(ctx, survey)) }
-	// These fail only for another type of duck, and once the flock has stopped.
-	flock, _ := follow.Start[duck.Object](ctx, factory, s.finder, d, scope, follow.Select(pick), follow.NoWait())
-	subscription, _ := flock.SubscribeWithSync(p.split(handler))
-	return subscription, flock.Stop
-}
-
 // spanNamespaces reports whether an object's name is not enough to tell it by.
 func spanNamespaces(selections []*selection) bool {
-	return len(selections) > 1 || selections[0].namespace == ""
+	return len(selections) > 1 || selections[0].namespace == "" || selections[0].isElsewhere
 }
 
 func (s *selection) namespaceOf(kind kinds.Kind) string {

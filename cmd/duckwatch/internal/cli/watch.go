@@ -9,18 +9,22 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/follow"
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/internal/bulletin"
+	"github.com/duckwatch/duckwatch/kinds"
 )
 
 // firstTableDelay is how long a slow kind may hold back the first rows, which
 // are gathered so that they can be sorted and aligned.
 const firstTableDelay = 3 * time.Second
+
+// An event is what a watch hears of the selected objects and their kinds.
+type event = follow.Event[duck.Object]
 
 func (a *app) watchCommand() *cobra.Command {
 	var selection selectionFlags
@@ -71,7 +75,14 @@ func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
 	defer reporter.close()
 	factory := informerfactory.New(s.client, informerfactory.Options{ShareEqualParts: true})
 	defer factory.Close()
-	subscription, stopFollowing := s.follow(ctx, factory, s.duck, func(e event) {
+	scope := informerfactory.Scope{Namespaces: []string{s.namespace}, Labels: s.labels, Fields: s.fields}
+	flock, err := follow.Start[duck.Object](ctx, factory, s.finder, s.duck, scope, follow.NoWait(),
+		follow.Select(func(survey *kinds.Survey) follow.Selection { return s.pick(ctx, survey) }))
+	if err != nil {
+		return err
+	}
+	defer flock.Stop()
+	subscription, err := flock.SubscribeWithSync(func(e event) {
 		if e.Type != informerfactory.SyncChanged {
 			p.print(e)
 			return
@@ -79,7 +90,9 @@ func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
 		reporter.report(e)
 		p.addKinds(e.Coverage)
 	})
-	defer stopFollowing()
+	if err != nil {
+		return err
+	}
 
 	first, cancel := context.WithTimeout(ctx, firstTableDelay)
 	defer cancel()
@@ -101,9 +114,7 @@ func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
 
 // mayBeRead is false for a kind that the server has refused in a way that waiting will not mend.
 func mayBeRead(k follow.KindSync) bool {
-	refused := apierrors.IsForbidden(k.Err) || apierrors.IsUnauthorized(k.Err) ||
-		apierrors.IsBadRequest(k.Err) || apierrors.IsMethodNotSupported(k.Err)
-	return k.Phase != informerfactory.Failed || !refused
+	return k.Phase != informerfactory.Failed || !bulletin.IsRefusal(k.Err)
 }
 
 // An eventPrinter writes a follower's events in any format.
