@@ -81,26 +81,37 @@ const (
 	secret    = `{apiVersion: v1, kind: Secret, metadata: {name: web}, stringData: {password: hunter2}}`
 )
 
-func TestWithRealControllers(t *testing.T) {
-	server, err := cluster.Start(t.Context(), cluster.Options{Controllers: true})
+func must(t testing.TB, err error) {
+	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() {
-		if err := server.Stop(); err != nil {
-			t.Error(err)
-		}
-	})
+}
+
+// startCluster also returns an administrator's kubeconfig.
+func startCluster(t *testing.T, options cluster.Options) (*cluster.Server, string) {
+	server, err := cluster.Start(t.Context(), options)
+	must(t, err)
+	t.Cleanup(func() { must(t, server.Stop()) })
 	admin := filepath.Join(t.TempDir(), "kubeconfig")
-	if err := server.WriteKubeconfig(admin); err != nil {
-		t.Fatal(err)
-	}
-	run := func(name string, test func(*release)) {
+	must(t, server.WriteKubeconfig(admin))
+	return server, admin
+}
+
+// releasesOn returns the means to run a test in a namespace of its own.
+func releasesOn(t *testing.T, server *cluster.Server, admin string) func(string, func(*release)) {
+	return func(name string, test func(*release)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(&release{t, admin, server.Namespace(t), t.TempDir()})
 		})
 	}
+}
+
+func TestWithRealControllers(t *testing.T) {
+	server, admin := startCluster(t, cluster.Options{Controllers: true})
+	run := releasesOn(t, server, admin)
+	releasesWithControllers(server, admin, run)
 
 	run("a good release passes and a bad one is explained", func(r *release) {
 		r.write("config", configMap+"\n---\n"+secret)
