@@ -56,9 +56,8 @@ var protobufKinds = map[schema.GroupVersionResource]reflect.Type{
 type protobufReader struct {
 	*converter
 	gvk schema.GroupVersionKind
-	// A duck has the messages, and an API type has decodeWhole.
+	// An API type has no messages. It decodes itself.
 	duckMessage, metadataMessage *protoplan.Message
-	decodeWhole                  func([]byte, protoplan.Generated) error
 	buf                          []byte
 }
 
@@ -68,11 +67,7 @@ func newProtobufReader(s *Source, c *converter) *protobufReader {
 		if _, isGenerated := s.Shape.New().(protoplan.Generated); !isGenerated || !shape.APIType().Protobuf {
 			return nil
 		}
-		r := &protobufReader{converter: c, gvk: shape.APIType().Kind}
-		if r.decodeWhole = func(message []byte, obj protoplan.Generated) error { return obj.Unmarshal(message) }; shape.APIType().ReadOnly {
-			r.decodeWhole = new(protoplan.Memo).Unmarshal
-		}
-		return r
+		return &protobufReader{converter: c, gvk: shape.APIType().Kind}
 	}
 	api := protobufKinds[s.Resource]
 	if api == nil || s.KeepManagedFields {
@@ -116,7 +111,7 @@ func (r *protobufReader) object(message []byte) (duck.Object, error) {
 
 func (r *protobufReader) unmarshal(message []byte) (duck.Object, error) {
 	obj := r.shape.New()
-	if r.decodeWhole(message, obj.(protoplan.Generated)) == nil {
+	if obj.(protoplan.Generated).Unmarshal(message) == nil {
 		obj.GetObjectKind().SetGroupVersionKind(r.gvk)
 		return r.admit(obj), nil
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -45,6 +46,9 @@ type Options struct {
 	// List replace each with a live read, which needs the right to get. It saves
 	// memory only: the server still sends every object whole.
 	Full map[client.Object]labels.Selector
+	// Plain names kinds whose objects are cached as they are, as in the stock cache, and
+	// not packed. That takes many times the memory, and saves a handler the unpacking.
+	Plain []client.Object
 	// StandIns has handlers get a stand-in for each malformed version (see
 	// duck.IsStandIn), and Get its 422. By default such a version is an update that
 	// has not arrived: the last good one stays.
@@ -59,7 +63,7 @@ var _ cache.NewCacheFunc = New
 // New is a cache.NewCacheFunc. It logs through controller-runtime's logger.
 //
 // An informer made by opts.NewInformer is safe from malformed objects too. It
-// does its own retrying, is not among the States, and shares no parts.
+// does its own retrying, is not among the States, and packs nothing.
 func New(config *rest.Config, opts cache.Options) (cache.Cache, error) {
 	return Options{}.New(config, opts)
 }
@@ -80,6 +84,9 @@ func (o Options) New(config *rest.Config, opts cache.Options) (cache.Cache, erro
 		options: o, client: direct, scheme: opts.Scheme, mapper: opts.Mapper, usersInformer: opts.NewInformer,
 		running: registry{guards: map[form][]*guard{}}, full: map[schema.GroupVersionKind]labels.Selector{},
 		log: logf.Log.WithName("duckwatch"), unregister: func() {},
+	}
+	if c.plain, err = plainKindsOf(o.Plain, opts); err != nil {
+		return nil, fmt.Errorf("create cache: %w", err)
 	}
 	for obj, selector := range o.Full {
 		gvk, err := apiutil.GVKForObject(obj, opts.Scheme)
@@ -129,7 +136,8 @@ type wholeCache struct {
 	options       Options
 	client        *watchproxy.Client
 	pool          informer.Pool
-	parts         share.Table
+	plain         *plainKinds
+	parts         share.Table // of what packed objects keep outside their bytes
 	running       registry
 	scheme        *runtime.Scheme
 	mapper        meta.RESTMapper
@@ -156,15 +164,30 @@ func (c *wholeCache) Start(ctx context.Context) error {
 
 func (c *wholeCache) GetInformer(ctx context.Context, obj client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
 	i, err := c.Cache.GetInformer(ctx, obj, opts...)
-	return i, c.explain(err)
+	return public(i), c.explain(err)
 }
 
 func (c *wholeCache) GetInformerForKind(ctx context.Context, gvk schema.GroupVersionKind, opts ...cache.InformerGetOption) (cache.Informer, error) {
 	i, err := c.Cache.GetInformerForKind(ctx, gvk, opts...)
-	return i, c.explain(err)
+	return public(i), c.explain(err)
+}
+
+func public(i cache.Informer) cache.Informer {
+	if p, ok := i.(packedInformer); ok {
+		return publicInformer{p}
+	}
+	return i
+}
+
+func (c *wholeCache) kindOf(obj runtime.Object) schema.GroupVersionKind {
+	kind, _ := apiutil.GVKForObject(obj, c.scheme) // without one, the read itself fails
+	return kind
 }
 
 func (c *wholeCache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	if len(opts) > 0 && isSet((&client.GetOptions{}).ApplyOptions(opts).UnsafeDisableDeepCopy) {
+		c.plain.lends(c.kindOf(obj)).Store(true)
+	}
 	err := c.Cache.Get(ctx, key, obj, opts...)
 	if stub, ok := errors.AsType[*stubError](err); ok {
 		return stub.getLive(ctx, obj)
@@ -174,7 +197,13 @@ func (c *wholeCache) Get(ctx context.Context, key client.ObjectKey, obj client.O
 
 func (c *wholeCache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	selection := (&client.ListOptions{}).ApplyOptions(opts)
-	before := c.omissions(list, selection) // an object may be mended between the list and the next look
+	kind := c.kindOf(list)
+	kind.Kind = strings.TrimSuffix(kind.Kind, "List")
+	if isSet(selection.UnsafeDisableDeepCopy) {
+		c.plain.lends(kind).Store(true)
+	}
+	f := formOf(kind, list)
+	before := c.omissions(f, selection) // an object may be mended between the list and the next look
 	if err := c.Cache.List(ctx, list, opts...); err != nil {
 		return c.explain(err)
 	}
@@ -182,7 +211,7 @@ func (c *wholeCache) List(ctx context.Context, list client.ObjectList, opts ...c
 	if len(c.full) > 0 {
 		ofStubs = c.replaceStubs(ctx, list, selection.LabelSelector)
 	}
-	return cmp.Or(ofStubs, c.omissions(list, selection), before)
+	return cmp.Or(ofStubs, c.omissions(f, selection), before)
 }
 
 // explain adds, to a wait that timed out, why informers have failed to sync.

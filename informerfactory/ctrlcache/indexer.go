@@ -24,10 +24,10 @@ func (x goodIndexer) GetByKey(key string) (any, bool, error) {
 	switch {
 	case obj == nil:
 		return nil, false, err
-	case x.guard.spec.Source.Full != nil && duck.IsStub(obj):
+	case x.guard.spec.Source.Full != nil && isStub(obj):
 		return nil, false, &stubError{guard: x.guard, name: name}
 	}
-	return obj, true, nil
+	return forReader(obj), true, nil
 }
 
 func (x goodIndexer) Get(obj any) (any, bool, error) {
@@ -39,10 +39,15 @@ func (x goodIndexer) Get(obj any) (any, bool, error) {
 }
 
 func (x goodIndexer) good(items []any) []any {
-	if x.guard.spec.KeepsLastGood { // and so has no stand-ins
-		return items
+	if !x.guard.spec.KeepsLastGood {
+		items = slices.DeleteFunc(items, duck.IsStandIn)
 	}
-	return slices.DeleteFunc(items, duck.IsStandIn)
+	if x.guard.lends.Load() {
+		for n, item := range items {
+			items[n] = forReader(item)
+		}
+	}
+	return items
 }
 
 func (x goodIndexer) List() []any { return x.good(x.Indexer.List()) }

@@ -23,6 +23,9 @@ func (c *wholeCache) newInformer(lw toolscache.ListerWatcher, example runtime.Ob
 	spec, err := c.specOf(lw, example)
 	g := &guard{cache: c, spec: spec}
 	g.spec.Resync, g.spec.Transform = resync, g.apply
+	if err == nil {
+		g.lends = c.plain.lends(kindOf(spec.Source.Shape))
+	}
 	switch {
 	case err != nil:
 	case c.usersInformer != nil:
@@ -31,8 +34,13 @@ func (c *wholeCache) newInformer(lw toolscache.ListerWatcher, example runtime.Ob
 		g.records = feedRecords{feed, g.SharedIndexInformer.GetStore()}
 		return g
 	default:
-		own := &ownInformer{guard: g, reflector: toolscache.NewReflector(lw, example, nil, 0)}
-		if err = own.prepare(indexers); err == nil {
+		var own toolscache.SharedIndexInformer
+		if own, err = newOwnInformer(g, toolscache.NewReflector(lw, example, nil, 0)); err == nil {
+			indexers = maps.Clone(indexers)
+			delete(indexers, toolscache.NamespaceIndex) // it has that one
+			err = own.AddIndexers(indexers)
+		}
+		if err == nil {
 			return own
 		}
 	}
@@ -51,6 +59,7 @@ type guard struct {
 	cache   *wholeCache
 	spec    informer.Spec
 	records records
+	lends   *atomic.Bool
 
 	mu        sync.Mutex
 	started   bool // after which no setting changes
@@ -60,11 +69,7 @@ type guard struct {
 func (g *guard) Run(stop <-chan struct{}) { g.RunWithContext(wait.ContextForChannel(stop)) }
 
 func (g *guard) RunWithContext(ctx context.Context) {
-	err := g.beforeStart(func() {
-		g.started = true
-		g.spec.Source.Shape.(*shape).typ.ReadOnly = g.transform == nil && g.cache.usersInformer == nil
-	})
-	if err == nil {
+	if g.beforeStart(func() { g.started = true }) == nil {
 		defer g.cache.running.add(g)()
 		g.SharedIndexInformer.RunWithContext(ctx)
 	}
@@ -89,8 +94,8 @@ func (g *guard) apply(obj duck.Object) duck.Object {
 	if obj = unnamed(obj); g.transform == nil || duck.IsStandIn(obj) {
 		return obj
 	}
-	shape, isStub := g.spec.Source.Shape, duck.IsStub(obj)
-	if isStub {
+	shape, wasStub := g.spec.Source.Shape, duck.IsStub(obj)
+	if wasStub {
 		obj.SetAnnotations(duck.Metadata(obj).Annotations)
 	}
 	item, err := g.transform(obj)
@@ -101,7 +106,7 @@ func (g *guard) apply(obj duck.Object) duck.Object {
 		problem = duck.Problem{Expected: "an object that the transform accepts", Found: fmt.Sprintf("the error %q", err)}
 	case !isObject:
 		problem = duck.Problem{Expected: "an object from the transform", Found: fmt.Sprintf("%T", item)}
-	case isStub:
+	case wasStub:
 		return duck.Stub(shape, out)
 	default:
 		return out
@@ -131,15 +136,19 @@ type ownInformer struct {
 	wasMissing atomic.Bool
 }
 
-func (i *ownInformer) prepare(indexers toolscache.Indexers) (err error) {
-	i.spec.OnFailure, i.spec.Parts = i.failed, &i.cache.parts
-	if i.informer, err = i.cache.pool.New(i.spec); err != nil {
-		return err
+func newOwnInformer(g *guard, reflector *toolscache.Reflector) (_ toolscache.SharedIndexInformer, err error) {
+	i := &ownInformer{guard: g, reflector: reflector}
+	face, spec := toolscache.SharedIndexInformer(i), g.spec
+	if spec.OnFailure = i.failed; !g.cache.plain.has(kindOf(spec.Source.Shape)) {
+		k := newPacker(spec.Source.Shape.New(), g.lends)
+		spec.Transform = func(obj duck.Object) duck.Object { return k.pack(g.apply(obj)) }
+		face, spec.Parts = packedInformer{i, k}, &g.cache.parts
 	}
-	i.SharedIndexInformer, i.records = i.informer.Shared(), ownRecords{i.informer}
-	indexers = maps.Clone(indexers)
-	delete(indexers, toolscache.NamespaceIndex) // it has that one
-	return i.AddIndexers(indexers)
+	if i.informer, err = g.cache.pool.New(spec); err != nil {
+		return nil, err
+	}
+	g.SharedIndexInformer, g.records = i.informer.Shared(), ownRecords{i.informer}
+	return face, nil
 }
 
 // HasSynced turns false again while a resource that was missing is being read,

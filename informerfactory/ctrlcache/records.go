@@ -3,7 +3,6 @@ package ctrlcache
 import (
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
@@ -51,8 +49,8 @@ type form struct {
 	isUnstructured, isMetadata bool
 }
 
-func formOf[T any](kind schema.GroupVersionKind, objectOrList T) form {
-	switch any(objectOrList).(type) {
+func formOf(kind schema.GroupVersionKind, objectOrList runtime.Object) form {
+	switch objectOrList.(type) {
 	case runtime.Unstructured:
 		return form{kind: kind, isUnstructured: true}
 	case *metav1.PartialObjectMetadata, *metav1.PartialObjectMetadataList:
@@ -68,7 +66,7 @@ type registry struct {
 }
 
 func (r *registry) add(g *guard) (remove func()) {
-	f := formOf(kindOf(g.spec.Source.Shape), g.spec.Source.Shape.New())
+	f := formOf(kindOf(g.spec.Source.Shape), g.spec.Source.Shape.New().(runtime.Object))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.guards[f] = append(r.guards[f], g)
@@ -80,13 +78,11 @@ func (r *registry) add(g *guard) (remove func()) {
 }
 
 // omissions returns why a list would not have all that it should, if that is so.
-func (c *wholeCache) omissions(list client.ObjectList, opts *client.ListOptions) error {
-	kind, _ := apiutil.GVKForObject(list, c.scheme) // without one, the list itself fails
-	kind.Kind = strings.TrimSuffix(kind.Kind, "List")
+func (c *wholeCache) omissions(f form, opts *client.ListOptions) error {
 	c.running.mu.RLock()
 	defer c.running.mu.RUnlock()
 	var standIns []duck.Object
-	for _, g := range c.running.guards[formOf(kind, list)] {
+	for _, g := range c.running.guards[f] {
 		some, err := g.records.unreadable()
 		if err != nil {
 			return err

@@ -15,7 +15,4 @@ type Type struct {
 	Kind schema.GroupVersionKind
 	// Protobuf asks for that format, if the Go type has a generated decoder.
 	Protobuf bool
-	// ReadOnly promises that nothing changes the parts of an object once it has been
-	// read, so that a decoder may give one part to many objects.
-	ReadOnly bool
 }

@@ -4,8 +4,6 @@
 // A duck knows fields by their JSON names. The compiled API type maps those to
 // field numbers. Where the result could differ from decoding the JSON, there is
 // no plan, and the caller asks the server for JSON instead.
-//
-// The API type itself needs no plan, and may be decoded through a [Memo].
 package protoplan
 
 import (

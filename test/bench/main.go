@@ -26,7 +26,7 @@ import (
 var (
 	sizes       = pflag.IntSlice("objects", []int{10_000}, "sizes of the collections of ducks")
 	rounds      = pflag.IntSlice("rounds", []int{3, 1}, "rounds for each size; the last number covers any further sizes")
-	chosen      = pflag.StringSlice("workloads", workloadNames(), "workloads")
+	chosen      = pflag.StringSlice("workloads", slices.DeleteFunc(workloadNames(), func(name string) bool { return name == mostPods.name }), "workloads; also "+mostPods.name)
 	modes       = pflag.StringSlice("modes", []string{streaming, "list"}, "list modes; changes are watched only after a streaming list")
 	contestants = pflag.StringSlice("contestants", nil, "contestants (default all)")
 	events      = pflag.Int("events", 1000, "changes to watch in each run, except of Pods and ConfigMaps")
@@ -72,10 +72,15 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(work)
-	b := &bench{binary: filepath.Join(work, "contestant"), work: work}
-	build := exec.CommandContext(ctx, "go", "build", "-o", b.binary, "github.com/duckwatch/duckwatch/test/bench/contestant")
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("build the contestants: %w\n%s", err, output)
+	b := &bench{work: work}
+	for _, tag := range []string{"", internedTag} {
+		if tag != "" && (!slices.Contains(*chosen, pods.name) || !isChosen(protocol.StockCacheInterned)) {
+			continue
+		}
+		build := exec.CommandContext(ctx, "go", "build", "-tags", tag, "-o", b.binary(tag), "github.com/duckwatch/duckwatch/test/bench/contestant")
+		if output, err := build.CombinedOutput(); err != nil {
+			return fmt.Errorf("build the contestants: %w\n%s", err, output)
+		}
 	}
 
 	// What was measured is printed even if a later run fails.
@@ -91,8 +96,17 @@ func run(ctx context.Context) error {
 }
 
 type bench struct {
-	binary, work string
-	results      results
+	work    string
+	results results
+}
+
+// internedTag has apimachinery keep one copy of equal managedFields.
+const internedTag = "fieldsv1string"
+
+func (b *bench) binary(tag string) string { return filepath.Join(b.work, "contestant"+tag) }
+
+func isChosen(contestant string) bool {
+	return len(*contestants) == 0 || slices.Contains(*contestants, contestant)
 }
 
 func (b *bench) measureAll(ctx context.Context) error {
@@ -119,7 +133,7 @@ func (b *bench) measure(ctx context.Context, w *workload, size, rounds int) erro
 	defer c.close()
 	for round := range rounds {
 		names := slices.DeleteFunc(slices.Concat(w.contestants, w.peers), func(name string) bool {
-			return (round > 0 && slices.Contains(w.peers, name)) || (len(*contestants) > 0 && !slices.Contains(*contestants, name))
+			return (round > 0 && slices.Contains(w.peers, name)) || !isChosen(name)
 		})
 		together := 1
 		if w.together {
@@ -187,7 +201,11 @@ func (b *bench) start(ctx context.Context, c *collection, name, mode string) (*e
 	if err != nil {
 		return nil, nil, err
 	}
-	cmd := exec.CommandContext(ctx, b.binary, string(arg))
+	binary := b.binary("")
+	if name == protocol.StockCacheInterned {
+		binary = b.binary(internedTag)
+	}
+	cmd := exec.CommandContext(ctx, binary, string(arg))
 	cmd.Env = append(os.Environ(), fmt.Sprint("KUBE_FEATURE_WatchListClient=", task.Streaming))
 	cmd.Stderr = os.Stderr
 	stdout, err := cmd.StdoutPipe()

@@ -3,7 +3,10 @@ package main
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
+	"hash/crc32"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +25,31 @@ var replicatedPods = podsOf(10, func(i int) int {
 	}
 	return 50 + (i-1800)/3
 })
+
+// copiedPods are replicatedPods again and again, each time for other Deployments.
+var copiedPods = variety{create: replicatedPods.create, copy: func(original client.Object, round, i int) (client.Object, error) {
+	owner := original.GetOwnerReferences()[0]
+	hash := original.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey]
+	name := strings.TrimSuffix(owner.Name, "-"+hash)
+	family, own := seeded(int(crc32.ChecksumIEEE([]byte(name)))+round<<32), seeded(i)
+	text, err := json.Marshal(original)
+	if err != nil {
+		return nil, err
+	}
+	renamed := strings.NewReplacer(name, family.word(len(name)), hash, family.word(len(hash)), string(owner.UID), family.uid()).Replace(string(text))
+	pod := &corev1.Pod{}
+	if err := json.Unmarshal([]byte(renamed), pod); err != nil {
+		return nil, err
+	}
+	pod.UID = types.UID(own.uid())
+	setRunningAgain(pod, i, own)
+	return pod, nil
+}}
+
+func setRunningAgain(pod *corev1.Pod, i int, r random) {
+	pod.Status.ContainerStatuses = nil
+	setRunning(pod, fmt.Sprint("10.0.0.", r.IntN(100)), fmt.Sprintf("10.%d.%d.%d", 1+i/62_500, i/250%250, 1+i%250), r)
+}
 
 var lonePods = podsOf(2, func(i int) int { return i })
 

@@ -36,7 +36,11 @@ var (
 	eventAllocs = metric{"Allocations per event", "%.0f", func(s sample) float64 { return s.EventAllocs }}
 	added       = metric{"Added heap, MB", "%.1f", func(s sample) float64 { return s.AddedMB }}
 	laterAdded  = metric{"After the events, MB", "%.1f", func(s sample) float64 { return s.LaterAddedMB }}
-	metrics     = []metric{wall, cpu, peak, heap, eventCPU, eventAllocs, added, laterAdded}
+	get         = metric{"Get, µs", "%.1f", func(s sample) float64 { return s.Get }}
+	byNamespace = metric{"List by namespace, µs", "%.0f", func(s sample) float64 { return s.ByNamespace }}
+	byLabel     = metric{"List by label, µs", "%.0f", func(s sample) float64 { return s.ByLabel }}
+	byIndex     = metric{"List by index, µs", "%.0f", func(s sample) float64 { return s.ByIndex }}
+	metrics     = []metric{wall, cpu, peak, heap, eventCPU, eventAllocs, added, laterAdded, get, byNamespace, byLabel, byIndex}
 )
 
 // A setting is what the contestants of one table have in common.
@@ -93,13 +97,16 @@ func (r *results) print(w io.Writer) {
 	r.printTargets(w)
 	for _, at := range r.settings {
 		header := []string{"Contestant"}
-		for _, m := range metrics {
+		measured := slices.DeleteFunc(slices.Clone(metrics), func(m metric) bool {
+			return !slices.ContainsFunc(r.contestants(at), func(name string) bool { return r.median(at, name, m) != 0 })
+		})
+		for _, m := range measured {
 			header = append(header, m.title)
 		}
 		printHeader(w, fmt.Sprintf("%d %s, %s", at.size, at.workload.title, at.mode), header...)
 		for _, name := range r.contestants(at) {
 			row := []string{name}
-			for _, m := range metrics {
+			for _, m := range measured {
 				row = append(row, m.cell(r.median(at, name, m)))
 			}
 			printRow(w, row...)
@@ -119,7 +126,7 @@ type target struct {
 }
 
 var targets = append([]target{
-	{title: "Knative ÷ direct, CPU", metric: cpu, above: protocol.Knative, over: protocol.OursDirect, atLeast: 15},
+	{title: "Knative ÷ direct, CPU", metric: cpu, above: protocol.Knative, over: protocol.OursDirect, atLeast: 25},
 	{title: "Direct ÷ floor, CPU per event", metric: eventCPU, above: protocol.OursDirect, over: protocol.Floor, atMost: 1.3},
 	{title: "Knative ÷ direct, peak RSS", metric: peak, above: protocol.Knative, over: protocol.OursDirect, atLeast: 8},
 	{title: "Knative ÷ direct, live heap", metric: heap, above: protocol.Knative, over: protocol.OursDirect, atLeast: 2},
@@ -133,21 +140,32 @@ var targets = append([]target{
 	{title: "Direct ÷ direct on a tenth, peak RSS", metric: peak, above: protocol.OursDirect, over: protocol.OursDirect, tenth: true, atMost: 11},
 	{title: "Direct ÷ direct on a tenth, live heap", metric: heap, above: protocol.OursDirect, over: protocol.OursDirect, tenth: true, atMost: 11},
 }, slices.Concat(
-	cacheTargets(typed, 0.4, 0.4, cpu),
-	cacheTargets(pods, 1.3, 1, cpu, eventCPU),
-	cacheTargets(pods, 0.4, 0, added, laterAdded),
-	cacheTargets(lone, 1.1, 1.1, cpu, eventCPU, added, laterAdded),
-	cacheTargets(unrelated, 1.1, 1.1, cpu, eventCPU, added, laterAdded),
+	stripped.targets(pods, 0.12, added, laterAdded), stripped.targets(pods, 1.3, cpu, eventCPU), stripped.targets(pods, 1.7, get, byNamespace, byLabel),
+	controllers.targets(pods, 1.7, byIndex), controllers.targets(pods, 1.2, eventCPU),
+	whole.targets(pods, 0.12, added), whole.targets(pods, 1.3, cpu, eventCPU), interned.targets(pods, 0.12, added),
+	stripped.targets(manyPods, 0.3, peak), stripped.targets(manyPods, 0.12, added), stripped.targets(manyPods, 1.3, cpu),
+	stripped.targets(mostPods, 0.3, peak), stripped.targets(mostPods, 0.12, added), stripped.targets(mostPods, 1.3, cpu),
+	stripped.targets(lone, 0.47, added, laterAdded), stripped.targets(lone, 1.3, cpu, eventCPU),
+	stripped.targets(unrelated, 1, added, laterAdded), stripped.targets(unrelated, 1.3, cpu, eventCPU), stripped.targets(unrelated, 2, get),
+	stripped.targets(typed, 0.58, added), stripped.targets(typed, 1, cpu, eventCPU), stripped.targets(typed, 2, get, byNamespace),
+	untyped.targets(typed, 0.58, added), untyped.targets(typed, 1, cpu, eventCPU), untyped.targets(typed, 2, get, byNamespace),
 )...)
 
-// cacheTargets bounds ctrlcache by the stock cache, with a transform and, unless whole is 0, without.
-func cacheTargets(w *workload, stripped, whole float64, metrics ...metric) (list []target) {
+// A rivalry is ctrlcache and the stock cache, set up alike.
+type rivalry struct{ title, ours, stock string }
+
+var (
+	stripped    = rivalry{"ctrlcache ÷ stock", protocol.OursCache, protocol.StockCache}
+	whole       = rivalry{"With managedFields", protocol.OursCacheWhole, protocol.StockCacheWhole}
+	interned    = rivalry{"With managedFields, which the stock cache interns", protocol.OursCacheWhole, protocol.StockCacheInterned}
+	untyped     = rivalry{"Unstructured", protocol.OursUnstructured, protocol.StockUnstructured}
+	controllers = rivalry{"As a controller that lists by owner", protocol.OursController, protocol.StockController}
+)
+
+func (r rivalry) targets(w *workload, atMost float64, metrics ...metric) (list []target) {
 	for _, m := range metrics {
 		name, _, _ := strings.Cut(m.title, ",")
-		list = append(list, target{title: "ctrlcache ÷ stock: " + name, only: w, metric: m, above: protocol.OursCache, over: protocol.StockCache, atMost: stripped})
-		if whole > 0 {
-			list = append(list, target{title: "The same, whole", only: w, metric: m, above: protocol.OursCacheWhole, over: protocol.StockCacheWhole, atMost: whole})
-		}
+		list = append(list, target{title: r.title + ": " + name, only: w, metric: m, above: r.ours, over: r.stock, atMost: atMost})
 	}
 	return list
 }

@@ -13,16 +13,21 @@ import (
 	"github.com/duckwatch/duckwatch/test/bench/internal/protocol"
 )
 
-// A variety is a small collection whose objects are each written through the API.
+// written is how many objects of a variety go through the API.
+const written = 2250
+
+// A variety is a collection of built-in objects.
 type variety struct {
 	create func(ctx context.Context, c *collection, i int) (client.Object, error)
 	// update makes the next version of obj, which goes straight into etcd. One
 	// series of changes has so many updates of each object.
 	update  func(obj client.Object, r random)
 	updates int
+	// copy makes the objects past those that are written, which go straight into etcd.
+	copy func(original client.Object, round, i int) (client.Object, error)
 }
 
-type written struct {
+type varied struct {
 	variety
 	*collection
 	objects []client.Object
@@ -30,11 +35,23 @@ type written struct {
 }
 
 func (v variety) fill(ctx context.Context, c *collection) (changer, error) {
-	w := &written{variety: v, collection: c, objects: make([]client.Object, c.size)}
-	if err := each(c.size, func(i int) (err error) {
+	w := &varied{variety: v, collection: c, objects: make([]client.Object, written)}
+	if err := each(written, func(i int) (err error) {
 		w.objects[i], err = v.create(ctx, c, i)
 		return err
 	}); err != nil {
+		return nil, err
+	}
+	if err := each(c.size-written, func(i int) error {
+		obj, err := v.copy(w.objects[i%written], 1+i/written, written+i)
+		if err != nil {
+			return err
+		}
+		return w.encode(ctx, obj)
+	}); err != nil {
+		return nil, err
+	}
+	if err := c.awaitServer(ctx); err != nil {
 		return nil, err
 	}
 	others, err := c.client(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.namespace!=default"})
@@ -45,11 +62,18 @@ func (v variety) fill(ctx context.Context, c *collection) (changer, error) {
 	return w, nil
 }
 
-func (w *written) expect(task *protocol.Task) { task.Events, task.UntilLast = w.updates*w.size+1, true }
+func (w *varied) expect(task *protocol.Task) {
+	if w.updates > 0 {
+		task.Events, task.UntilLast = w.updates*w.size+1, true
+	}
+}
 
 // change writes in bursts, as fast as the API server follows.
-func (w *written) change(ctx context.Context) error {
+func (w *varied) change(ctx context.Context) error {
 	const burst = 50
+	if w.updates == 0 {
+		return nil
+	}
 	for range w.updates {
 		w.rounds++
 		for first := 0; first < w.size; first += burst {
@@ -64,10 +88,14 @@ func (w *written) change(ctx context.Context) error {
 	return w.put(ctx, 0, protocol.LastGeneration)
 }
 
-func (w *written) put(ctx context.Context, i int, generation int64) error {
+func (w *varied) put(ctx context.Context, i int, generation int64) error {
 	obj := w.objects[i]
 	w.update(obj, seeded(w.rounds*w.size+i))
 	obj.SetGeneration(generation)
+	return w.encode(ctx, obj)
+}
+
+func (w *varied) encode(ctx context.Context, obj client.Object) error {
 	obj.SetResourceVersion("")
 	obj.GetObjectKind().SetGroupVersionKind(w.resource.GroupVersion().WithKind(w.kind))
 	var stored strings.Builder

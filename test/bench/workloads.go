@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"embed"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -34,8 +35,9 @@ type changer interface {
 var (
 	services = schema.GroupVersionResource{Group: "serving.example.dev", Version: "v1", Resource: "services"}
 
-	rivals = []string{protocol.Floor, protocol.OursDirect, protocol.Knative}
-	caches = []string{protocol.StockCache, protocol.OursCache, protocol.StockCacheWhole, protocol.OursCacheWhole}
+	rivals    = []string{protocol.Floor, protocol.OursDirect, protocol.Knative}
+	caches    = []string{protocol.StockCache, protocol.OursCache, protocol.StockCacheWhole, protocol.OursCacheWhole}
+	podCaches = append(slices.Clone(caches), protocol.StockCacheInterned, protocol.StockController, protocol.OursController)
 
 	custom = &workload{
 		name: "custom", title: "custom resources as Addressable", resource: services, kind: "Service", fill: copiesOf(serviceModel, models),
@@ -52,20 +54,22 @@ var (
 		peers:    []string{protocol.OursSplit, protocol.OursMetadata, protocol.TypedProtobuf},
 	}
 	typed = &workload{
-		name: "typed", title: "typed custom resources", resource: services, kind: custom.kind, fixedSize: 10_000, fill: custom.fill,
-		contestants: caches,
+		name: "typed", title: "whole custom resources", resource: services, kind: custom.kind, fixedSize: 10_000, fill: custom.fill,
+		contestants: append(slices.Clone(caches), protocol.StockUnstructured, protocol.OursUnstructured),
 	}
-	pods      = cacheWorkload("pods", "Pods of 200 Deployments", "Pod", replicatedPods)
-	lone      = cacheWorkload("lone-pods", "Pods, each of its own Deployment", "Pod", lonePods)
-	unrelated = cacheWorkload("unrelated", "ConfigMaps in which nothing repeats", "ConfigMap", unrelatedConfigMaps)
+	pods      = cacheWorkload("pods", "Pods of 200 Deployments", "Pod", replicatedPods, written, podCaches)
+	lone      = cacheWorkload("lone-pods", "Pods, each of its own Deployment", "Pod", lonePods, written, caches)
+	unrelated = cacheWorkload("unrelated", "ConfigMaps in which nothing repeats", "ConfigMap", unrelatedConfigMaps, written, caches)
+	manyPods  = cacheWorkload("many-pods", "Pods of 1,800 Deployments", "Pod", copiedPods, 20_000, caches)
+	mostPods  = cacheWorkload("most-pods", "Pods of 8,900 Deployments", "Pod", copiedPods, 100_000, caches[:2])
 
-	workloads = []*workload{custom, deployments, secrets, typed, pods, lone, unrelated}
+	workloads = []*workload{custom, deployments, secrets, typed, pods, lone, unrelated, manyPods, mostPods}
 )
 
-func cacheWorkload(name, title, kind string, v variety) *workload {
+func cacheWorkload(name, title, kind string, v variety, size int, contestants []string) *workload {
 	return &workload{
 		name: name, title: title, resource: schema.GroupVersionResource{Version: "v1", Resource: strings.ToLower(kind) + "s"},
-		kind: kind, fixedSize: 2250, contestants: caches, together: true, fill: v.fill,
+		kind: kind, fixedSize: size, contestants: contestants, together: v.updates > 0, fill: v.fill,
 	}
 }
 

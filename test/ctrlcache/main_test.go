@@ -57,6 +57,8 @@ type Widget struct {
 			Left string `json:"left"`
 		} `json:"pair"`
 	} `json:"spec"`
+	// Note is for a transform to set.
+	Note any `json:"-"`
 }
 
 type WidgetList struct {

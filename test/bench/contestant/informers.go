@@ -5,11 +5,10 @@ package main
 import (
 	"context"
 	"fmt"
+	"log"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
@@ -76,11 +75,16 @@ var contestants = map[string]starter{
 		}
 		return runPeer(ctx, task, generated)
 	},
-	protocol.ControllerRuntime: startControllerRuntime,
-	protocol.StockCache:        typedCache(stock.New, stock.TransformStripManagedFields()),
-	protocol.OursCache:         typedCache(ctrlcache.New, stock.TransformStripManagedFields()),
-	protocol.StockCacheWhole:   typedCache(stock.New, nil),
-	protocol.OursCacheWhole:    typedCache(ctrlcache.New, nil),
+	protocol.ControllerRuntime:  startControllerRuntime,
+	protocol.StockCache:         cacheSetup{}.on(stock.New),
+	protocol.OursCache:          cacheSetup{}.on(ctrlcache.New),
+	protocol.StockCacheWhole:    cacheSetup{keepsManagedFields: true}.on(stock.New),
+	protocol.StockCacheInterned: cacheSetup{keepsManagedFields: true}.on(stock.New),
+	protocol.OursCacheWhole:     cacheSetup{keepsManagedFields: true}.on(ctrlcache.New),
+	protocol.StockUnstructured:  cacheSetup{isUnstructured: true}.on(stock.New),
+	protocol.OursUnstructured:   cacheSetup{isUnstructured: true}.on(ctrlcache.New),
+	protocol.StockController:    cacheSetup{listsByOwner: true}.on(stock.New),
+	protocol.OursController:     cacheSetup{listsByOwner: true}.on(ctrlcache.New),
 }
 
 func duckOf(task protocol.Task) kapis.Listable {
@@ -92,7 +96,7 @@ func duckOf(task protocol.Task) kapis.Listable {
 
 func fromFactory(ctx context.Context, task protocol.Task, factory kduck.InformerFactory) (contestant, error) {
 	informer, _, err := factory.Get(ctx, task.Resource)
-	return synced{informer, task}, err
+	return synced{informer: informer, task: task}, err
 }
 
 func fromLease[T duck.Object](ctx context.Context, config *rest.Config, task protocol.Task, scope informerfactory.Scope) (contestant, error) {
@@ -105,7 +109,7 @@ func fromLease[T duck.Object](ctx context.Context, config *rest.Config, task pro
 		return nil, err
 	}
 	informer, err := lease.Informer(metav1.NamespaceAll)
-	return synced{informer, task}, err
+	return synced{informer: informer, task: task}, err
 }
 
 func runPeer(ctx context.Context, task protocol.Task, peer informers.GenericInformer) (contestant, error) {
@@ -115,34 +119,32 @@ func runPeer(ctx context.Context, task protocol.Task, peer informers.GenericInfo
 	}
 	go informer.RunWithContext(ctx)
 	<-informer.HasSyncedChecker().Done()
-	return synced{informer, task}, nil
+	return synced{informer: informer, task: task}, nil
 }
 
 // startControllerRuntime uses the generated type, and so protobuf, where there is one.
 func startControllerRuntime(ctx context.Context, config *rest.Config, task protocol.Task) (contestant, error) {
-	var example client.Object = &appsv1.Deployment{}
-	if task.Kind != "Deployment" {
-		example = &unstructured.Unstructured{}
-		example.GetObjectKind().SetGroupVersionKind(task.Resource.GroupVersion().WithKind(task.Kind))
-	}
-	c, err := stock.New(config, stock.Options{DefaultTransform: stock.TransformStripManagedFields()})
-	if err != nil {
-		return nil, err
-	}
-	return runCache(ctx, c, example, task)
+	return cacheSetup{isUnstructured: task.Kind != "Deployment"}.on(stock.New)(ctx, config, task)
 }
 
 type synced struct {
 	informer cache.SharedIndexInformer
 	task     protocol.Task
+	// reconcile, if set, is called for each change.
+	reconcile func(client.Object) error
 }
 
 func (s synced) follow(changed func(isLast bool)) error {
-	objects := s.informer.GetStore().List()
-	if len(objects) != s.task.Objects || duck.IsStandIn(objects[0]) {
-		return fmt.Errorf("cached %d objects, want %d good ones", len(objects), s.task.Objects)
+	keys := s.informer.GetStore().ListKeys()
+	if len(keys) != s.task.Objects {
+		return fmt.Errorf("cached %d objects, want %d", len(keys), s.task.Objects)
 	}
 	handle, err := s.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, obj any) {
+		if s.reconcile != nil {
+			if err := s.reconcile(obj.(client.Object)); err != nil {
+				log.Fatal(err)
+			}
+		}
 		changed(obj.(metav1.Object).GetGeneration() == protocol.LastGeneration)
 	}})
 	if err != nil {

@@ -61,6 +61,13 @@ func run(ctx context.Context, task protocol.Task) error {
 		return err
 	}
 
+	var reads protocol.Reads
+	if cached, ok := c.(*controllerCache); ok && task.Streaming && task.Objects <= 10_000 {
+		if reads, err = cached.measureReads(ctx); err != nil {
+			return err
+		}
+	}
+
 	var seen atomic.Int64
 	all := make(chan struct{})
 	finish := sync.OnceFunc(func() { close(all) })
@@ -71,7 +78,7 @@ func run(ctx context.Context, task protocol.Task) error {
 	}); err != nil {
 		return err
 	}
-	if err := out.Encode(protocol.Sync{WallSeconds: first.wall.Seconds(), CPUSeconds: first.cpu.Seconds(), PeakMB: peak, HeapMB: heap, AddedMB: heap - before}); err != nil {
+	if err := out.Encode(protocol.Sync{WallSeconds: first.wall.Seconds(), CPUSeconds: first.cpu.Seconds(), PeakMB: peak, HeapMB: heap, AddedMB: heap - before, Reads: reads}); err != nil {
 		return err
 	}
 
@@ -86,6 +93,7 @@ func run(ctx context.Context, task protocol.Task) error {
 	if int(events) != task.Events {
 		log.Printf("%s saw %.0f of %d changes", task.Contestant, events, task.Events)
 	}
+	defer runtime.KeepAlive(c)
 	return out.Encode(protocol.Steady{
 		EventMicros: float64(steady.cpu.Microseconds()) / events, EventAllocs: float64(steady.allocs) / events,
 		LaterAddedMB: liveMB() - before,

@@ -22,6 +22,14 @@ const (
 	OursCache       = "ctrlcache"
 	StockCacheWhole = "stock-cache-whole"
 	OursCacheWhole  = "ctrlcache-whole"
+	// StockCacheInterned is StockCacheWhole, built with the tag fieldsv1string.
+	StockCacheInterned = "stock-cache-fieldsv1string"
+	// These hold unstructured objects.
+	StockUnstructured = "stock-unstructured"
+	OursUnstructured  = "ctrlcache-unstructured"
+	// These also index objects by their owner, and list an owner's at each event.
+	StockController = "stock-controller"
+	OursController  = "ctrlcache-controller"
 )
 
 // FullLabel marks the Secrets that a split cache holds whole.
@@ -53,7 +61,11 @@ type Sync struct {
 	PeakMB, HeapMB          float64
 	// AddedMB is the live heap beyond what the process had before it began.
 	AddedMB float64
+	Reads
 }
+
+// Reads is the CPU of one read of a controller's cache, in microseconds.
+type Reads struct{ Get, ByNamespace, ByLabel, ByIndex float64 }
 
 // Steady is the cost of one watch event.
 type Steady struct {
