@@ -6,8 +6,8 @@
 // objects have the values that its cache would give them. It costs less, and says
 // how far it can be trusted.
 //
-// Cached objects share their equal parts, so changing one that was not copied, as
-// in an event handler, changes others too. A transform may change all that it is given.
+// Objects are cached packed, and unpacked where the stock cache would copy them. Each call
+// of a handler gets objects of its own. A transform may change all that it is given.
 //
 // # Malformed objects
 //

@@ -38,17 +38,23 @@ const (
 type Compressor struct {
 	mu sync.Mutex
 	// generations are the kind's dictionaries, the latest last.
-	generations []weak.Pointer[dictionary]
-	families    map[uint64]weak.Pointer[dictionary]
+	generations []*usage
+	families    map[uint64]*usage
 	// sweepAt is the size at which families is next rid of dead entries.
 	sweepAt int
 	// candidates has a bit for each member that a family without a dictionary has shown.
 	candidates map[uint64]uint64
 }
 
+// A dictionary never changes.
 type dictionary struct {
 	content []byte
 	decoder *s2.Dict
+}
+
+// A usage is what a Compressor knows of a dictionary.
+type usage struct {
+	dict weak.Pointer[dictionary]
 	// encoder gains a table of 32 KB when it is used, and so is kept only for the while.
 	encoder weak.Pointer[s2.Dict]
 	// wasted counts the bytes of the Blocks that it suited poorly.
@@ -57,8 +63,8 @@ type dictionary struct {
 
 // A Block is compressed bytes. It never changes.
 type Block struct {
-	data []byte
-	dict *dictionary // nil if data is as it was given
+	Data []byte
+	dict *dictionary // nil if Data is as it was given
 }
 
 var (
@@ -75,23 +81,26 @@ func (c *Compressor) Compress(raw []byte, obj metav1.Object) Block {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	family := familyOf(obj)
-	d, isFamilys := c.familyDictionary(family, obj.GetName(), raw)
+	u, d := c.ofFamily(family, obj.GetName(), raw)
+	isFamilys := d != nil
 	if !isFamilys {
-		d = c.kindDictionary(raw)
+		u, d = c.ofKind(raw)
 	}
-	block := d.compress(raw)
-	if len(block.data) < len(raw)/3 {
+	block := u.compress(d, raw)
+	if len(block.Data) < len(raw)/3 {
 		return block
 	}
-	switch d.wasted += len(block.data); {
-	case isFamilys && d.wasted > payback*len(raw):
-		block = newDictionary(raw).compress(raw)
-		c.families[family] = weak.Make(block.dict)
-	case !isFamilys && d.wasted > payback*(len(d.content)+len(raw)) && len(c.generations) < maxGenerations:
-		block = newDictionary(d.content, raw).compress(raw)
-		c.generations = append(c.generations, weak.Make(block.dict))
+	switch u.wasted += len(block.Data); {
+	case isFamilys && u.wasted > payback*len(raw):
+		u, d = newDictionary(raw)
+		c.families[family] = u
+	case !isFamilys && u.wasted > payback*(len(d.content)+len(raw)) && len(c.generations) < maxGenerations:
+		u, d = newDictionary(d.content, raw)
+		c.generations = append(c.generations, u)
+	default:
+		return block
 	}
-	return block
+	return u.compress(d, raw)
 }
 
 // familyOf is equal for objects that are made from one template, or else 0.
@@ -102,59 +111,65 @@ func familyOf(obj metav1.Object) uint64 {
 	return 0
 }
 
-func (c *Compressor) familyDictionary(family uint64, member string, raw []byte) (*dictionary, bool) {
+// ofFamily returns nil unless the family has a dictionary, or earns one with this member.
+func (c *Compressor) ofFamily(family uint64, member string, raw []byte) (u *usage, d *dictionary) {
 	if family == 0 {
-		return nil, false
+		return nil, nil
 	}
-	if d := c.families[family].Value(); d != nil {
-		return d, true
+	if u = c.families[family]; u != nil {
+		if d = u.dict.Value(); d != nil {
+			return u, d
+		}
 	}
 	if c.families == nil {
-		c.families, c.candidates = map[uint64]weak.Pointer[dictionary]{}, map[uint64]uint64{}
+		c.families, c.candidates = map[uint64]*usage{}, map[uint64]uint64{}
 	}
 	if len(c.candidates) == maxCandidates {
 		clear(c.candidates)
 	}
-	if c.candidates[family] |= 1 << (maphash.String(seed, member) % 64); bits.OnesCount64(c.candidates[family]) < familySize {
-		return nil, false
+	c.candidates[family] |= 1 << (maphash.String(seed, member) % 64)
+	if bits.OnesCount64(c.candidates[family]) < familySize {
+		return nil, nil
 	}
 	delete(c.candidates, family)
 	if len(c.families) >= c.sweepAt {
-		maps.DeleteFunc(c.families, func(_ uint64, d weak.Pointer[dictionary]) bool { return d.Value() == nil })
+		maps.DeleteFunc(c.families, func(_ uint64, u *usage) bool { return u.dict.Value() == nil })
 		c.sweepAt = 2*len(c.families) + 16
 	}
-	d := newDictionary(raw)
-	c.families[family] = weak.Make(d)
-	return d, true
+	u, d = newDictionary(raw)
+	c.families[family] = u
+	return u, d
 }
 
-func (c *Compressor) kindDictionary(raw []byte) (latest *dictionary) {
-	c.generations = slices.DeleteFunc(c.generations, func(generation weak.Pointer[dictionary]) bool {
-		d := generation.Value()
-		if d != nil {
-			latest = d
+// ofKind returns the latest generation that lives.
+func (c *Compressor) ofKind(raw []byte) (u *usage, d *dictionary) {
+	c.generations = slices.DeleteFunc(c.generations, func(generation *usage) bool {
+		live := generation.dict.Value()
+		if live != nil {
+			u, d = generation, live
 		}
-		return d == nil
+		return live == nil
 	})
-	if latest == nil {
-		latest = newDictionary(raw)
-		c.generations = append(c.generations, weak.Make(latest))
+	if d == nil {
+		u, d = newDictionary(raw)
+		c.generations = append(c.generations, u)
 	}
-	return latest
+	return u, d
 }
 
-func newDictionary(samples ...[]byte) *dictionary {
+func newDictionary(samples ...[]byte) (*usage, *dictionary) {
 	all := slices.Concat(samples...)
 	all = all[max(len(all)-maxDictionary, 0):]
 	content := append(make([]byte, 0, len(all)+16), all...) // with that room, s2 makes no copy
-	return &dictionary{content: content, decoder: s2.MakeDict(content, nil)}
+	d := &dictionary{content: content, decoder: s2.MakeDict(content, nil)}
+	return &usage{dict: weak.Make(d)}, d
 }
 
-func (d *dictionary) compress(raw []byte) Block {
-	encoder := d.encoder.Value()
+func (u *usage) compress(d *dictionary, raw []byte) Block {
+	encoder := u.encoder.Value()
 	if encoder == nil {
 		encoder = s2.MakeDict(d.content, nil)
-		d.encoder = weak.Make(encoder)
+		u.encoder = weak.Make(encoder)
 	}
 	room := scratches.Get().(*[]byte)
 	defer scratches.Put(room)
@@ -163,16 +178,13 @@ func (d *dictionary) compress(raw []byte) Block {
 }
 
 // Uncompressed returns a Block that holds a copy of raw as it is.
-func Uncompressed(raw []byte) Block { return Block{data: bytes.Clone(raw)} }
-
-// Size is how many bytes the Block takes, without its dictionary.
-func (b Block) Size() int { return len(b.data) }
+func Uncompressed(raw []byte) Block { return Block{Data: bytes.Clone(raw)} }
 
 // Expand returns the original bytes, which must not be changed. It uses room if they fit there.
 func (b Block) Expand(room []byte) []byte {
 	if b.dict == nil {
-		return b.data
+		return b.Data
 	}
-	raw, _ := b.dict.decoder.Decode(room, b.data) // it was encoded here
+	raw, _ := b.dict.decoder.Decode(room, b.Data) // it was encoded here
 	return raw
 }

@@ -170,7 +170,7 @@ func TestDictionariesSuitManyTemplatesAndEndWithTheirObjects(t *testing.T) {
 			if !bytes.Equal(block.Expand(nil), raw) {
 				t.Fatalf("%s came back changed", obj.GetName())
 			}
-			if size += block.Size(); !dictionaries[weak.Make(block.dict)] {
+			if size += len(block.Data); !dictionaries[weak.Make(block.dict)] {
 				size += len(block.dict.content)
 			}
 			blocks, dictionaries[weak.Make(block.dict)] = append(blocks, block), true

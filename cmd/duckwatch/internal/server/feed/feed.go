@@ -110,7 +110,6 @@ func (f *Feed) onEvent(e follow.Event[duck.Object]) {
 	record := &Record{packed: p}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.encoded++
 	change := Change{New: record, Deleted: e.Type == watch.Deleted}
 	var present *Record
 	if change.Deleted {
@@ -126,7 +125,10 @@ func (f *Feed) onEvent(e follow.Event[duck.Object]) {
 	if present != nil && present.Health != duck.Healthy {
 		f.unhealthy.Insert(present)
 	}
-	f.log.append(change, f.size)
+	if change.Deleted || change.Old == nil || !p.repeats(change.Old.packed) {
+		f.encoded++
+		f.log.append(change, f.size)
+	}
 }
 
 func (f *Feed) setSurvey(survey *kinds.Survey) {

@@ -75,8 +75,8 @@ func TestKeptMoment(t *testing.T) {
 		"expires":                    {func(*Feed, string) { time.Sleep(keepTime + time.Second) }, "b 2"},
 		"is forgotten":               {(*Feed).Forget, "b 2"},
 		"falls behind": {func(f *Feed, _ string) {
-			for range 100 {
-				publish(f, watch.Modified, "a", 3)
+			for n := range 100 {
+				publish(f, watch.Modified, "a", 3+n)
 			}
 		}, "b 2"},
 		"gives way to newer ones": {func(f *Feed, _ string) {

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/klauspost/compress/s2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/pack"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
@@ -29,13 +29,12 @@ type packed struct {
 	Namespace, Name string
 	Labels          labelList
 	Owner           *owner // or nil
-	// Data is the item, the row without its closing brace, and a stand-in's metadata.
-	Data          []byte
-	rowAt, lastAt int32
-	isCompressed  bool
-	uid           types.UID
-	version       string
-	said          int64 // when it says that it got its Health, in Unix time, or zero
+	// Block is the item, the row without its closing brace, and a stand-in's metadata.
+	Block              pack.Block
+	rowAt, lastAt, end int32
+	uid                types.UID
+	version            string
+	said               int64 // when it says that it got its Health, in Unix time, or zero
 }
 
 // A standing is the part of a judgement that many objects have in common.
@@ -58,10 +57,7 @@ type packer struct {
 	Kind *kinds.Kind
 	duck *duck.Definition
 
-	// dict is the kind's first object, which has most of the bytes of any other. It
-	// stays, so that an object that is listed again is packed as it was before.
-	dict     *s2.Dict
-	dictOnce sync.Once
+	compressor pack.Compressor
 }
 
 var blank = &metav1.PartialObjectMetadata{}
@@ -71,7 +67,7 @@ func newPacker(d *duck.Definition, kind *kinds.Kind) *packer {
 }
 
 // A scratch is room for the steps of packing an object that is not long.
-type scratch struct{ item, row, shortItem, shortRow [longestCompressed]byte }
+type scratch struct{ item, row [longestCompressed]byte }
 
 var scratches = sync.Pool{New: func() any { return &scratch{} }}
 
@@ -95,12 +91,20 @@ func (k *packer) pack(obj duck.Object) *packed {
 	var last []byte
 	if duck.IsStandIn(obj) {
 		last, _ = encode(nil, watchline.Metadata(obj)) // it was decoded from JSON
-	} else if p.isCompressed = len(item)+len(row) <= longestCompressed; p.isCompressed {
-		k.dictOnce.Do(func() { k.dict = s2.MakeDict(slices.Concat(item, row), nil) })
-		item, row = k.dict.Encode(room.shortItem[:], item), k.dict.Encode(room.shortRow[:], row)
 	}
-	p.Data, p.rowAt, p.lastAt = slices.Concat(item, row, last), int32(len(item)), int32(len(item)+len(row))
+	all := append(append(item, row...), last...)
+	p.rowAt, p.lastAt, p.end = int32(len(item)), int32(len(item)+len(row)), int32(len(all))
+	if len(all) <= longestCompressed {
+		p.Block = k.compressor.Compress(all, obj)
+	} else {
+		p.Block = pack.Uncompressed(all)
+	}
 	return p
+}
+
+// repeats reports whether p is old again, as after a new list. Its dictionary may be another.
+func (p *packed) repeats(old *packed) bool {
+	return p.version == old.version && p.Kind == old.Kind && bytes.Equal(p.Block.Expand(nil), old.Block.Expand(nil))
 }
 
 // encode returns JSON without a newline.
@@ -143,12 +147,7 @@ func (k *packer) openRow(room []byte, obj duck.Object, j duck.Judgement, owner *
 	return bytes.TrimSuffix(data, []byte("}"))
 }
 
-func (p *packed) text(data []byte) Text {
-	if p.isCompressed {
-		return Text{data: data, dict: p.dict}
-	}
-	return Plain(data)
-}
+func (p *packed) text(from, to int32) Text { return Text{block: p.Block, from: from, to: to} }
 
 // A labelList is a labels.Labels in a third of a map's memory. It is sorted by key.
 type labelList []label

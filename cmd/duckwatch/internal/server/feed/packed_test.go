@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -47,7 +46,7 @@ func TestPackedObjectsGiveWhatWasPacked(t *testing.T) {
 			Name: fmt.Sprint("w", i), UID: "uid", Labels: map[string]string{"a": "", "b": fmt.Sprint(i)}, Annotations: map[string]string{"note": note},
 		}}
 		r := &Record{packed: k.pack(obj)}
-		if r.isCompressed {
+		if len(r.Block.Data) < int(r.end) {
 			compressed++
 		}
 		if diff := cmp.Diff([]*apis.Addressable{obj, obj}, []*apis.Addressable{decode[*apis.Addressable](t, r.Item()), decode[*apis.Addressable](t, r.Last())}); diff != "" {
@@ -60,8 +59,8 @@ func TestPackedObjectsGiveWhatWasPacked(t *testing.T) {
 			t.Fatalf("%s does not select %v", selector, r.Labels)
 		}
 		// Or else listing again would look like a change.
-		if !reflect.DeepEqual(r.packed, k.pack(obj)) {
-			t.Fatalf("%s is packed in two ways", obj.Name)
+		if !newPacker(apis.AddressableDuck, &widgets.Kind).pack(obj).repeats(r.packed) {
+			t.Fatalf("%s is not known again under another dictionary", obj.Name)
 		}
 	}
 	if compressed == 0 || compressed == count {

@@ -41,19 +41,19 @@ func (r *Record) isIntended() bool {
 }
 
 // Item returns the duck as JSON or, for a malformed object, its 422 Status.
-func (r *Record) Item() Text { return r.text(r.Data[:r.rowAt]) }
+func (r *Record) Item() Text { return r.text(0, r.rowAt) }
 
 // Last returns the object of a DELETED event: the duck, or a malformed object's metadata.
 func (r *Record) Last() Text {
-	if metadata := r.Data[r.lastAt:]; len(metadata) > 0 {
-		return Plain(metadata)
+	if r.end > r.lastAt {
+		return r.text(r.lastAt, r.end)
 	}
 	return r.Item()
 }
 
 // Row returns the [Row] as JSON.
 func (r *Record) Row() Text {
-	row := r.text(r.Data[r.rowAt:r.lastAt])
+	row := r.text(r.rowAt, r.lastAt)
 	if row.tail = "}"; r.since != r.said {
 		row.tail = `,"since":"` + time.Unix(r.since, 0).UTC().Format(time.RFC3339) + `"}`
 	}
