@@ -7,6 +7,9 @@
 // binding, conditions, kresource, podspecable and source. [Duck] adds any other.
 // Their callers still guess a kind's plural and keep every informer for good; for
 // neither, use refs.
+//
+// To those callers a malformed version of an object is an update that has not
+// arrived: see informerfactory.TypedInformerFactory.
 package knative
 
 import (
@@ -28,6 +31,7 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
 	"knative.dev/pkg/injection/clients/dynamicclient"
+	"knative.dev/pkg/logging"
 
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/watchproxy"
@@ -79,20 +83,21 @@ func Register(opts ...Option) {
 
 // WithDucks replaces the duck factories of a context that injection has set up
 // already, with real clients or fakes. Call it before constructing controllers.
-// The informers take the context's resync period, and stop when it ends.
+// The informers take the context's resync period and logger, and stop when it ends.
 //
 // If the context's dynamic client is client-go's own and the context has a
 // rest.Config, the factories read through a watchproxy.Client made from that.
 // Otherwise they use the dynamic client.
 func WithDucks(ctx context.Context, opts ...Option) context.Context {
 	client, resync, stop := clientOf(ctx), controller.GetResyncPeriod(ctx), ctx.Done()
+	logger := logging.FromContext(ctx).Desugar()
 	all, replaced := maps.Clone(ducks), map[any]bool{}
 	for len(replaced) < len(all) { // the options may add to it
 		for key, example := range all {
 			if replaced[key] {
 				continue
 			}
-			factory := &informerfactory.TypedInformerFactory{Client: client, Type: example, ResyncPeriod: resync, StopChannel: stop}
+			factory := &informerfactory.TypedInformerFactory{Client: client, Type: example, ResyncPeriod: resync, StopChannel: stop, Logger: logger}
 			underway.Store(factory, all)
 			for _, opt := range opts {
 				opt(factory)

@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/record"
+	kapis "knative.dev/pkg/apis"
 	kduck "knative.dev/pkg/apis/duck"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 	"knative.dev/pkg/client/injection/ducks/duck/v1/addressable"
@@ -35,6 +36,7 @@ import (
 	"knative.dev/pkg/webhook/psbinding"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/refs"
 	"github.com/duckwatch/duckwatch/refs/knative"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
@@ -150,17 +152,28 @@ func (b *envBinding) DeepCopyObject() runtime.Object {
 	return &envBinding{Binding: *b.DeepCopy(), Status: b.Status}
 }
 
-func (b *envBinding) Do(_ context.Context, pod *duckv1.WithPod) {
-	pod.Spec.Template.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "BOUND_BY", Value: b.Name}}
+type sinkKey struct{}
+
+// Do undoes the binding if its sink does not resolve, as a SinkBinding does.
+func (b *envBinding) Do(ctx context.Context, pod *duckv1.WithPod) {
+	env := []corev1.EnvVar{{Name: "BOUND_BY", Value: b.Name}}
+	if resolve, ok := ctx.Value(sinkKey{}).(func() (*kapis.URL, error)); ok {
+		url, err := resolve()
+		if err != nil {
+			b.Undo(ctx, pod)
+			return
+		}
+		env = append(env, corev1.EnvVar{Name: "K_SINK", Value: url.String()})
+	}
+	pod.Spec.Template.Spec.Containers[0].Env = env
 }
 
 func (*envBinding) Undo(_ context.Context, pod *duckv1.WithPod) {
 	pod.Spec.Template.Spec.Containers[0].Env = nil
 }
 
-// runBindingController wires psbinding's reconciler as a SinkBinding controller does.
-func runBindingController(t *testing.T, bindings *fixture.Kind) *controller.Impl {
-	ctx := injected(t)
+// runBindingController wires psbinding's reconciler as a SinkBinding controller does. sink may be nil.
+func runBindingController(ctx context.Context, t *testing.T, bindings *fixture.Kind, sink *duckv1.KReference) *controller.Impl {
 	factory := informers.NewSharedInformerFactory(server.Client(), 0)
 	r := &psbinding.BaseReconciler{
 		GVR: bindings.GVR(),
@@ -177,6 +190,12 @@ func runBindingController(t *testing.T, bindings *fixture.Kind) *controller.Impl
 	must(t, r.Promote(reconciler.UniversalBucket(), nil))
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: t.Name(), Logger: logging.FromContext(ctx)})
 	r.Tracker = impl.Tracker
+	if sink != nil {
+		uris := resolver.NewURIResolverFromTracker(ctx, impl.Tracker)
+		r.WithContext = func(ctx context.Context, b psbinding.Bindable) (context.Context, error) {
+			return context.WithValue(ctx, sinkKey{}, func() (*kapis.URL, error) { return uris.URIFromKReference(ctx, sink, b) }), nil
+		}
+	}
 	r.Factory = &kduck.CachedInformerFactory{Delegate: &kduck.EnqueueInformerFactory{
 		Delegate: podspecable.Get(ctx), EventHandler: controller.HandleAll(impl.Tracker.OnChanged),
 	}}
@@ -206,9 +225,9 @@ func TestKnativesBindingReconcilerWorksBesideAMalformedSibling(t *testing.T) {
 		}
 	}
 	putApp("good", "[{name: c}]")
-	putApp("bad", "not-a-list")
+	put(t, &apps.Resource, namespace, "bad", "spec: {template: {spec: {containers: not-a-list}}}")
 	put(t, fixture.For(t, server.Config(), deployments), namespace, "web", deploymentSpec)
-	impl := runBindingController(t, bindings)
+	impl := runBindingController(injected(t), t, bindings, nil)
 	for name, subject := range map[string]string{
 		"by-label": fmt.Sprintf("apiVersion: %s, kind: App, selector: {matchLabels: {bind: me}}", apps.GVK().GroupVersion()),
 		"by-name":  "apiVersion: apps/v1, kind: Deployment, name: web",
@@ -221,6 +240,8 @@ func TestKnativesBindingReconcilerWorksBesideAMalformedSibling(t *testing.T) {
 	awaitText(t, stored(&apps.Resource, "good"), `{"name":"BOUND_BY","value":"by-label"}`, `"x":"kept"`)
 	awaitText(t, stored(&apps.Resource, "bad"), `"containers":"not-a-list"`)
 
+	putApp("bad", "not-a-list") // now it is selected, and a list must not leave it out in silence
+	awaitText(t, func() any { return impl.Reconciler.Reconcile(t.Context(), namespace+"/by-label") }, `"bad"`, "containers: expected a list")
 	putApp("bad", "[{name: c}]") // only Knative's tracker tells the reconciler of this
 	awaitText(t, stored(&apps.Resource, "bad"), `{"name":"BOUND_BY","value":"by-label"}`)
 
@@ -230,4 +251,50 @@ func TestKnativesBindingReconcilerWorksBesideAMalformedSibling(t *testing.T) {
 	}
 	awaitText(t, func() any { return fmt.Sprintf("%d bindings;", len(bindings.List(t))) }, "0 bindings;")
 	awaitText(t, stored(&apps.Resource, "good"), `"containers":[{"name":"c"}]`)
+}
+
+func TestASinkThatTurnsMalformedLeavesItsSubjectsAlone(t *testing.T) {
+	for _, standIns := range []bool{false, true} {
+		t.Run(fmt.Sprint("StandIns=", standIns), func(t *testing.T) {
+			ctx, namespace, workloads := injected(t), server.Namespace(t), fixture.For(t, server.Config(), deployments)
+			if standIns { // which shows that the controller does harm when it is told
+				ctx = knative.WithDucks(ctx, func(f *informerfactory.TypedInformerFactory) { f.StandIns = true })
+			}
+			sinks := fixture.Install(t, server.Config())
+			bindings := fixture.Install(t, server.Config(), fixture.Names("EnvBinding", "envbindings"), fixture.StatusSubresource())
+			put(t, &sinks.Resource, namespace, "sink", "status: {address: {url: 'http://one'}}")
+			put(t, workloads, namespace, "web", deploymentSpec)
+			impl := runBindingController(ctx, t, bindings, &duckv1.KReference{APIVersion: sinks.GVK().GroupVersion().String(), Kind: "Widget", Namespace: namespace, Name: "sink"})
+			put(t, &bindings.Resource, namespace, "b", "spec: {subject: {apiVersion: apps/v1, kind: Deployment, name: web, namespace: "+namespace+"}}")
+			key := types.NamespacedName{Namespace: namespace, Name: "b"}
+			impl.EnqueueKey(key)
+			defer func() { // while the controller can still remove its finalizer
+				bindings.Delete(t, namespace, "b")
+				impl.EnqueueKey(key)
+				awaitText(t, func() any { return fmt.Sprintf("%d bindings;", len(bindings.List(t))) }, "0 bindings;")
+			}()
+			subject := func() any {
+				web := workloads.Get(t, namespace, "web")
+				return fmt.Sprintf("generation %d: %v", web.GetGeneration(), web.Object["spec"])
+			}
+			awaitText(t, subject, "generation 2:", "http://one")
+
+			put(t, &sinks.Resource, namespace, "sink", "status: {address: {url: 'http://one', audience: 7}}")
+			awaitText(t, func() any {
+				return fmt.Sprint("malformed: ", addressable.Get(ctx).(*informerfactory.TypedInformerFactory).States()[0].Malformed)
+			}, "malformed: 1")
+			if standIns {
+				awaitText(t, subject, "generation 3:")
+				return
+			}
+			// As a resync would. The worker may be at it too, and then loses nothing.
+			if err := impl.Reconciler.Reconcile(ctx, key.String()); err != nil {
+				t.Logf("reconcile: %v", err)
+			}
+			awaitText(t, subject, "generation 2:", "http://one")
+
+			put(t, &sinks.Resource, namespace, "sink", "status: {address: {url: 'http://two'}}")
+			awaitText(t, subject, "generation 3:", "http://two")
+		})
+	}
 }
