@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/duckwatch/duckwatch/internal/cause"
 )
 
 // A delivery follows one write through client-go, which sends it again, unseen by
@@ -36,8 +38,8 @@ func (d *delivery) explain(err error) error {
 	answer, isAnswer := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case d.sent.Load() > 1:
-		// As text: a Conflict may be with the first attempt, and must not invite a retry.
-		return fmt.Errorf("%w: the client sent it again, and got: %s", ErrOutcomeUnknown, err.Error())
+		// A Conflict may be with the first attempt, and must not invite a retry.
+		return fmt.Errorf("%w: the client sent it again, and got: %w", ErrOutcomeUnknown, cause.Opaque(err))
 	case errors.Is(err, ErrRefused), errors.Is(err, ErrIgnored):
 	case isAnswer && answer.ErrStatus.Code < http.StatusInternalServerError:
 	case isAnswer, d.sent.Load() > 0, !d.traced.Load():

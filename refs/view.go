@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -135,6 +136,9 @@ func (v *view) readLive(ctx context.Context, to target) (found []duck.Object, ma
 			return nil, fmt.Errorf("list %s on the server: %w", v.kind, err)
 		}
 		for _, obj := range list.Items {
+			if !v.scope.Shard.Contains(obj) {
+				continue
+			}
 			if err := misfit(obj); err != nil {
 				malformed = cmp.Or(malformed, err)
 			} else {
@@ -142,10 +146,23 @@ func (v *view) readLive(ctx context.Context, to target) (found []duck.Object, ma
 			}
 		}
 	}
-	if to.name != "" && found == nil && malformed == nil {
+	switch {
+	case found != nil || malformed != nil:
+	case v.mayBeInOtherShard(to):
+		return nil, fmt.Errorf("%s: %q is %w: it is not in shard %s", v.kind, path.Join(to.namespace, to.name), informerfactory.ErrOutOfScope, v.scope.Shard)
+	case to.name != "":
 		return nil, v.noteScope(apierrors.NewNotFound(v.kind.Resource.GroupResource(), to.name))
 	}
 	return found, malformed
+}
+
+// mayBeInOtherShard answers as a lease does, for which a name does not tell the UID.
+func (v *view) mayBeInOtherShard(to target) bool {
+	shard := v.scope.Shard
+	if shard.ByNamespace {
+		return (to.namespace != "" || to.name != "") && !shard.Contains(&metav1.ObjectMeta{Namespace: to.namespace})
+	}
+	return shard.Count > 1 && to.name != ""
 }
 
 func (v *view) isOfOtherScope(obj duck.Object) bool {

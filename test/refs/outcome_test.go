@@ -25,7 +25,7 @@ func subscribe(c *channel) error {
 }
 
 // behindAGateway has the first patch reach the server, and then fail as answer says.
-func behindAGateway(patches *atomic.Int32, answer func() (*http.Response, error)) *rest.Config {
+func behindAGateway(patches *atomic.Int32, answer gatewayAnswer) *rest.Config {
 	config := server.Config()
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(r *http.Request) (*http.Response, error) {
@@ -34,28 +34,31 @@ func behindAGateway(patches *atomic.Int32, answer func() (*http.Response, error)
 				return response, err
 			}
 			_ = response.Body.Close()
-			return answer()
+			if answer.code == 0 {
+				return nil, io.ErrUnexpectedEOF
+			}
+			return &http.Response{StatusCode: answer.code, Header: answer.header.Clone(), Body: io.NopCloser(strings.NewReader("upstream reset"))}, nil
 		})
 	})
 	return config
 }
 
-func gatewayError(code int, header http.Header) func() (*http.Response, error) {
-	return func() (*http.Response, error) {
-		return &http.Response{StatusCode: code, Header: header.Clone(), Body: io.NopCloser(strings.NewReader("upstream reset"))}, nil
-	}
+// A gatewayAnswer without a code is a cut connection.
+type gatewayAnswer struct {
+	code   int
+	header http.Header
 }
 
-var comeBack = http.Header{"Retry-After": {"0"}}
+var comeBack = gatewayAnswer{http.StatusServiceUnavailable, http.Header{"Retry-After": {"0"}}}
 
 func TestAWriteWhoseAnswerIsLostSaysSoAndIsNotRepeated(t *testing.T) {
 	t.Parallel()
 	kind := fixture.Install(t, server.Config())
-	for failure, answer := range map[string]func() (*http.Response, error){
-		"503 with Retry-After": gatewayError(http.StatusServiceUnavailable, comeBack),
-		"504":                  gatewayError(http.StatusGatewayTimeout, http.Header{}),
-		"a garbled answer":     gatewayError(http.StatusOK, http.Header{}),
-		"a cut connection":     func() (*http.Response, error) { return nil, io.ErrUnexpectedEOF },
+	for failure, answer := range map[string]gatewayAnswer{
+		"503 with Retry-After": comeBack,
+		"504":                  {code: http.StatusGatewayTimeout},
+		"a garbled answer":     {code: http.StatusOK},
+		"a cut connection":     {},
 	} {
 		for call, write := range map[string]func(*refs.Resolver, *channel) (*channel, error){
 			"Edit": func(r *refs.Resolver, c *channel) (*channel, error) { return refs.Edit(t.Context(), r, c, subscribe) },
@@ -80,7 +83,7 @@ func TestAWriteWhoseAnswerIsLostSaysSoAndIsNotRepeated(t *testing.T) {
 func TestAnotherClientsOwnRetryIsNotTakenForAConflict(t *testing.T) {
 	t.Parallel()
 	var patches atomic.Int32
-	kind, config := fixture.Install(t, server.Config()), behindAGateway(&patches, gatewayError(http.StatusServiceUnavailable, comeBack))
+	kind, config := fixture.Install(t, server.Config()), behindAGateway(&patches, comeBack)
 	factory := informerfactory.New(dynamic.NewForConfigOrDie(config), informerfactory.Options{})
 	defer factory.Close()
 	resolver := refs.NewResolver(factory, discovery.NewDiscoveryClientForConfigOrDie(config), refs.Options{})
