@@ -9,8 +9,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/duckwatch/duckwatch/test/internal/cluster"
 	"github.com/duckwatch/duckwatch/test/internal/command"
@@ -98,4 +103,52 @@ func TestPrometheusNamesTheObject(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestEachFaultOfAWorkloadHasOneSeries(t *testing.T) {
+	server, err := cluster.Start(t.Context(), cluster.Options{Controllers: true})
+	must(t, err)
+	t.Cleanup(func() { must(t, server.Stop()) })
+	deployments := fixture.For(t, server.Config(), appsv1.SchemeGroupVersion.WithResource("deployments"))
+	jobs := fixture.For(t, server.Config(), batchv1.SchemeGroupVersion.WithResource("jobs"))
+	deployments.PutYAML(t, `{metadata: {name: web}, spec: {replicas: 3, selector: {matchLabels: {a: b}},
+		template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: `+cluster.ImageMissing+`}]}}}}`)
+	const job = `{metadata: {name: %s}, spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{name: a, image: %s}]}}}}`
+	jobs.PutYAML(t, fmt.Sprintf(job, "migrate", cluster.ImageCrashing))
+	jobs.PutYAML(t, fmt.Sprintf(job, "stuck", cluster.ImageMissing))
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	must(t, server.WriteKubeconfig(kubeconfig))
+	service := servetest.Start(t, kubeconfig, "health", "--object-metrics", "-n", "default")
+
+	series := regexp.MustCompile(`duckwatch_problem_since_seconds\{cause="(\w*).*,health="(\w+)",kind="(\w+)",name="(.+?)",.*reason="(\w*)"`)
+	want := []string{"Pod degraded Deployment web ImagePullBackOff", "Pod degraded Job stuck ImagePullBackOff", "Pod failed Job migrate BackoffLimitExceeded"}
+	fixture.Eventually(t, func() error {
+		var got []string
+		for _, match := range series.FindAllStringSubmatch(service.Want(t, 200, "/metrics").Body, -1) {
+			got = append(got, strings.Join(match[1:], " "))
+		}
+		if slices.Sort(got); !slices.Equal(got, want) {
+			return fmt.Errorf("got the problems %q, want %q", got, want)
+		}
+		return nil
+	})
+	b := newBrowser(t)
+	b.open(t, service.URL, "")
+	b.await(t, names, "migrate", "web", "stuck")
+	b.screenshot(t, "workloads")
+}
+
+func TestRunningJobIsNoProblem(t *testing.T) {
+	const spec = `{restartPolicy: Never, containers: [{name: a, image: a}]}`
+	namespace := api.Namespace(t)
+	job := fixture.For(t, api.Config(), batchv1.SchemeGroupVersion.WithResource("jobs")).PutYAML(t,
+		`{metadata: {namespace: `+namespace+`, name: job}, spec: {template: {spec: `+spec+`}}, status: {active: 1, ready: 1, startTime: "2020-01-01T00:00:00Z"}}`)
+	pods := fixture.For(t, api.Config(), corev1.SchemeGroupVersion.WithResource("pods"))
+	defer pods.Delete(t, namespace, "pod") // another test lists them all
+	pods.PutYAML(t, fmt.Sprintf(`{
+		metadata: {namespace: %s, name: pod, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: job, uid: %q}]},
+		spec: %s, status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}`, namespace, job.GetUID(), spec))
+	service := servetest.Start(t, adminKubeconfig(t), "health", "--object-metrics", "-n", namespace)
+	service.Await(t, 200, "/metrics", `health="progressing",kind="Job",name="job"`, `health="progressing",kind="Pod",name="pod"`)
+	wantNoMention(t, "the metrics", service.Want(t, 200, "/metrics").Body, "duckwatch_problem_since_seconds")
 }

@@ -29,7 +29,8 @@ func TestPageShowsAllThatMayBeListed(t *testing.T) {
 	gadgets := fixture.Install(t, api.Config(), addressable, fixture.Names("Gadget", "gadgets"))
 	own, account := api.Namespace(t), api.ServiceAccount(t)
 	put(t, widgets, own, "fine")
-	account.Grant(t, own, cluster.Rule(widgets.GVR(), "list"), cluster.Rule(gadgets.GVR(), "list"))
+	account.Grant(t, own, cluster.Rule(widgets.GVR(), "list"))
+	ofGadgets := account.Grant(t, own, cluster.Rule(gadgets.GVR(), "list"))
 	watching := account.Grant(t, own, cluster.Rule(widgets.GVR(), "watch"))
 	proxy := faultproxy.New(t, api.Config(), faultproxy.Options{})
 	service := startDelegated(t, proxy.Kubeconfig(t), "addressable")
@@ -61,6 +62,10 @@ func TestPageShowsAllThatMayBeListed(t *testing.T) {
 		must(t, proxy.Resume())
 		b.await(t, "#rows .row:not(.stale) .name", "broken")
 	})
+
+	ofGadgets.Revoke(t)
+	b.await(t, totals, "0", "1")
+	b.awaitText(t, "#notices", "you may read less")
 }
 
 func TestPageLosesWhatIsRevoked(t *testing.T) {

@@ -68,6 +68,7 @@ func TestPageOpensOnWhatIsWrong(t *testing.T) {
 	b.await(t, totals, "6", "11")
 	b.await(t, counts, "failed1", "degraded3", "progressing1", "suspended1", "healthy5")
 	b.await(t, "#namespaces button", "billing3 of 3", "shop2 of 5", "search1 of 3")
+	evaluate[any](t, b, `document.activeElement.blur()`) // so that the picture has no focus ring
 	b.click(t, "#rows .row:nth-child(3) .name")
 	b.awaitText(t, "#detail dl", "team=payments")
 	b.await(t, "#why .node b", "Service/checkout", "Revision/checkout-00007")

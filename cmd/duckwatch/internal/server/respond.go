@@ -71,7 +71,7 @@ func (s *Server) unchecked(err error) *publicError {
 		public.status.Message = fmt.Sprintf("%s, so %v", trouble, access.ErrUnavailable)
 	}
 	if last := s.feeds.LastContact(); !last.IsZero() {
-		public.because("LastContact", last.UTC().Format(time.RFC3339))
+		return public.because("LastContact", last.UTC().Format(time.RFC3339))
 	}
 	return public
 }

@@ -23,20 +23,20 @@ const (
 
 // A contact is the outcome of the last ping.
 type contact struct {
-	last time.Time // when the API server last answered
-	err  error     // why it has not since, or nil
+	last  time.Time // when the API server last answered
+	err   error     // why it has not since, or nil
+	since time.Time // when it was lost or regained
 }
 
-// apply makes every kind that was read stale while contact is lost, as of the last contact.
+// apply makes every synced kind stale while contact is lost.
 func (c contact) apply(coverage follow.Coverage) follow.Coverage {
 	if c.err == nil {
 		return coverage
 	}
 	coverage.Kinds = slices.Clone(coverage.Kinds)
 	for i := range coverage.Kinds {
-		k := &coverage.Kinds[i]
-		if k.Phase == informerfactory.Synced || (k.Phase == informerfactory.Stale && k.Since.After(c.last)) {
-			k.Sync = informerfactory.Sync{Phase: informerfactory.Stale, Err: fmt.Errorf("%w: %w", informerfactory.ErrStale, c.err), Since: c.last}
+		if k := &coverage.Kinds[i]; k.Phase == informerfactory.Synced {
+			k.Sync = informerfactory.Sync{Phase: informerfactory.Stale, Err: fmt.Errorf("%w: %w", informerfactory.ErrStale, c.err), Since: c.since, LastContact: c.last}
 		}
 	}
 	return coverage
@@ -89,6 +89,7 @@ func (p *Pool) setContact(ctx context.Context, err error) {
 		p.contact.last = time.Now()
 	}
 	if changed {
+		p.contact.since = time.Now()
 		for _, r := range p.feeds {
 			r.feed.onContact(p.contact)
 		}

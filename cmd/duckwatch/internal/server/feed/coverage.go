@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -69,7 +68,7 @@ func (c *Coverage) explain() []*Gap {
 		if k := &c.Kinds[i]; IsGap(k.Phase) {
 			ofKinds = append(ofKinds, &Gap{
 				Resource: k.Kind.String(), State: k.Phase, Message: c.Message(*k), Cause: causeOf(*k),
-				Group: k.Resource.Group, Kind: k.Kind.Kind, Since: metav1.NewTime(k.Since), LastContact: metav1.NewTime(lastContact(*k)), Of: &k.Kind,
+				Group: k.Resource.Group, Kind: k.Kind.Kind, Since: metav1.NewTime(k.Since), LastContact: metav1.NewTime(k.LastContact), Of: &k.Kind,
 			})
 		}
 	}
@@ -102,13 +101,6 @@ func (c *Coverage) Message(kind follow.KindSync) string {
 		return causeOf(kind) + "; see its log"
 	}
 	return kind.Err.Error()
-}
-
-func lastContact(kind follow.KindSync) time.Time {
-	if kind.Phase != informerfactory.Stale {
-		return time.Time{}
-	}
-	return kind.Since
 }
 
 // isFirstRead is false of a kind that is kept from syncing by some trouble.

@@ -63,7 +63,7 @@ func (f *Feed) Problems(visible func(*Record) bool) []Problem {
 	}
 	problems := make([]Problem, 0, len(groups))
 	for top, members := range groups {
-		problems = append(problems, problemOf(top, members))
+		problems = append(problems, problemsOf(top, members)...)
 	}
 	return problems
 }
@@ -109,7 +109,7 @@ func topmost(r *Record, ownerOf func(*Record) *Record) (top *Record, depth int) 
 	return top, depth
 }
 
-func problemOf(top *Record, members []member) Problem {
+func problemsOf(top *Record, members []member) []Problem {
 	rank := func(m member) int { return slices.Index(WorstFirst, m.Health) }
 	mild := func(m member) int { return max(rank(m), slices.Index(WorstFirst, duck.Degraded)) }
 	worst := slices.MinFunc(members, func(a, b member) int {
@@ -119,6 +119,12 @@ func problemOf(top *Record, members []member) Problem {
 	cause := slices.MinFunc(members, func(a, b member) int {
 		return cmp.Or(mild(a)-mild(b), b.depth-a.depth, rank(b)-rank(a), Compare(a.Record, b.Record))
 	})
+	// An evicted pod beside one that crashes is another fault, and its alert must not hide the new one.
+	if worst.Health == duck.Failed && cause.Health != duck.Failed && cause.depth == worst.depth {
+		hasFailed := func(m member) bool { return m.Health == duck.Failed }
+		failed := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !hasFailed(m) })
+		return append(problemsOf(top, failed), problemsOf(top, slices.DeleteFunc(members, hasFailed))...)
+	}
 	p := Problem{Subject: top, Cause: cause.Record, Health: worst.Health, Since: worst.UnhealthySince}
 	if p.Health == duck.Failed {
 		p.Subject = worst.Record
@@ -126,5 +132,5 @@ func problemOf(top *Record, members []member) Problem {
 	for _, m := range members {
 		p.Since = min(p.Since, m.UnhealthySince)
 	}
-	return p
+	return []Problem{p}
 }

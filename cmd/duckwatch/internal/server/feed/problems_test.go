@@ -27,6 +27,8 @@ func TestOneProblemForEachFault(t *testing.T) {
 		"two faults":                {"app healthy, app/a degraded, app/b progressing", "a degraded a 1, b progressing b 2"},
 		"the topmost that failed":   {"cron degraded, cron/job failed, job/a failed", "job failed a 0"},
 		"an owner that moved on":    {"app degraded, app/set healthy, set/a failed", "a failed a 2, app degraded app 0"},
+		"a failure beside a fault":  {"app degraded, app/a failed, app/b degraded", "a failed a 1, app degraded b 0"},
+		"a failure above its cause": {"app degraded, app/set failed, set/a degraded", "set failed a 0"},
 		"a running job":             {"job running, job/a running", ""},
 		"a job whose pod is stuck":  {"job running, job/a running, job/a degraded", "job degraded a 2"},
 		"suspended":                 {"app suspended, app/a suspended", ""},

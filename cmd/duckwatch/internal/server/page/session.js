@@ -90,7 +90,17 @@ async function keepReading(signal) {
   }
 }
 
+// noticeLoss tells a kind that has lost its objects from one that may no longer be read. Only a stream is told of that.
+async function noticeLoss(before, after) {
+  const partOf = (row) => `${row.resource}/${row.namespace}`;
+  const [left, { signal }] = [new Set([...after.values()].map(partOf)), session.controller];
+  const gone = [...before.values()].find((row) => !left.has(partOf(row)));
+  const error = gone && await getJSON(`${pathOf(session.duck, gone.namespace ?? "")}&limit=1&resource=${gone.resource}`, signal).catch((error) => error);
+  if (error?.code === 403 && !signal.aborted) update({ loss: { at: Date.now() } });
+}
+
 function receive(news) {
+  if (news.bookmark?.restricted && news.rows !== session.rows) noticeLoss(session.rows, news.rows);
   if (news.bookmark) Object.assign(session, { heardAt: Date.now(), error: null, loss: session.loss?.isTotal ? null : session.loss });
   update(news);
 }

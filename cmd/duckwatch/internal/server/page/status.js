@@ -27,25 +27,34 @@ const notice = (tone, text, more) => element("li", { "data-tone": tone }, text, 
 
 const clock = (time) => new Date(time).toLocaleTimeString();
 
+// lastSeen goes by the earliest of the times that are known.
+function lastSeen(...times) {
+  const known = times.filter(Boolean).map((time) => new Date(time));
+  return `Shown as last seen${known.length > 0 ? ` at ${clock(Math.min(...known))}` : ""}`;
+}
+
 // gapNotice sums up gaps that have one state and cause.
 function gapNotice(alike) {
   const [{ resource, state, cause, message }] = alike;
   const more = message !== cause && message;
   if (!resource) return notice("warning", `There may be more kinds. ${sentence(cause)}`, more);
   const kinds = someOf(alike.map((gap) => gap.resource));
-  const effect = state === "stale" ? `Shown as last seen at ${clock(Math.min(...alike.map((gap) => Date.parse(gap.lastContact))))}` : "Not shown";
+  const effect = state === "stale" ? lastSeen(...alike.map((gap) => gap.lastContact)) : "Not shown";
   return notice("warning", `${effect}: ${kinds}. ${sentence(cause)}`, more);
 }
 
 function errorNotice({ error, bookmark, heardAt }) {
   if (isRefusal(error)) return notice(causeIn(error, "NamespaceNeeded") ? "note" : "error", sentence(error.message));
-  const contacts = [causeIn(error, "LastContact")?.message, ...gaps().map((gap) => gap.lastContact)].filter(Boolean).map(Date.parse);
-  return notice("warning", `Not up to date: ${error.message}.`, bookmark && `Shown as last seen at ${clock(Math.min(heardAt, ...contacts))}.`);
+  const contacts = [causeIn(error, "LastContact")?.message, ...gaps().map((gap) => gap.lastContact)];
+  return notice("warning", `Not up to date: ${error.message}.`, bookmark && `${lastSeen(heardAt, ...contacts)}.`);
 }
 
 // lossNotice stays until access is back or it is dismissed.
 function lossNotice({ at, isRevoked, isTotal }) {
-  if (!isTotal) return notice("warning", [`Access was revoked at ${clock(at)}. What you may no longer read is gone from this page. `, element("button", { id: "dismiss" }, "Dismiss")]);
+  if (!isTotal) {
+    const cause = isRevoked ? `Access was revoked at ${clock(at)}.` : `Since ${clock(at)} you may read less.`;
+    return notice("warning", [`${cause} What you may no longer read is gone from this page. `, element("button", { id: "dismiss" }, "Dismiss")]);
+  }
   return notice("error", [
     isRevoked ? `Your access was revoked at ${clock(at)}.` : `Since ${clock(at)} you may read none of this.`,
     " The page comes back by itself when list and watch are granted again. ", element("button", { id: "sign-in-again" }, "Sign in with another token")]);
