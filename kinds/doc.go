@@ -1,6 +1,5 @@
 // Package kinds finds out what a server serves: which kinds implement a duck,
-// which resource a reference or a name on a command line means, and whether a
-// resource is still there. It is the only reader of discovery in this module.
+// and which resource a reference or a name on a command line means.
 //
 // Discovery says what is served. CRDs supply labels and schemas, and for a user
 // who may not list them, the published OpenAPI documents supply the schemas.

@@ -41,11 +41,8 @@ func (r *Reader) lookUp(ctx context.Context) error {
 	if r.isFake {
 		return kinds.ErrNotServed
 	}
-	kind, err := kinds.Lookup(ctx, r.Source.Client, r.Source.Resource)
-	switch {
-	case errors.Is(err, kinds.ErrNotServed):
-		return kinds.ErrNotServed
-	case err == nil && !kind.Namespaced && r.Source.Namespace != "":
+	isNamespaced, err := discover(ctx, r.Source.Client, r.Source.Resource)
+	if err == nil && !isNamespaced && r.Source.Namespace != "" {
 		return fmt.Errorf("%w in a namespace, as it has none", kinds.ErrNotServed)
 	}
 	return err

@@ -1,9 +1,10 @@
-package kinds
+package reader
 
 import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -11,15 +12,18 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/duckwatch/duckwatch/internal/cause"
+	"github.com/duckwatch/duckwatch/kinds"
 )
 
-// Lookup asks about one resource now, in a few small requests. It gives [ErrNotServed] only
-// if the API server itself says that no version has it, in documents that lack the
-// resource. A 404 proves nothing: a gateway without a route gives one too.
-func Lookup(ctx context.Context, client dynamic.Interface, resource schema.GroupVersionResource) (Kind, error) {
+// discoveryTimeout bounds each request, so that an aggregated API that hangs costs no more than one that fails.
+const discoveryTimeout = 15 * time.Second
+
+// discover asks about one resource now, in a few small requests. It gives kinds.ErrNotServed
+// only if the API server itself says that no version has it, in documents that lack the resource.
+func discover(ctx context.Context, client dynamic.Interface, resource schema.GroupVersionResource) (isNamespaced bool, _ error) {
 	versions, err := versionsOf(ctx, client, resource.Group)
 	if err != nil {
-		return Kind{}, err
+		return false, err
 	}
 	if at := slices.Index(versions, resource.Version); at > 0 {
 		versions = slices.Insert(slices.Delete(versions, at, at+1), 0, resource.Version)
@@ -28,17 +32,16 @@ func Lookup(ctx context.Context, client dynamic.Interface, resource schema.Group
 		gv := schema.GroupVersion{Group: resource.Group, Version: version}
 		list, err := document[metav1.APIResourceList](ctx, client, gv.Group, gv.Version, "APIResourceList")
 		if err != nil {
-			return Kind{}, err
+			return false, err
 		}
-		for _, k := range servedIn(gv, list.APIResources) {
-			if k.Resource == resource {
-				return k.Kind, nil
-			} else if k.Resource.Resource == resource.Resource {
-				return Kind{}, cause.Withdrawn.Errorf("version %s is not served; the server has it in %s", resource.Version, gv)
-			}
+		switch at := slices.IndexFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource }); {
+		case at >= 0 && version == resource.Version:
+			return list.APIResources[at].Namespaced, nil
+		case at >= 0:
+			return false, cause.Withdrawn.Errorf("version %s is not served; the server has it in %s", resource.Version, gv)
 		}
 	}
-	return Kind{}, notServed("discovery does not list it")
+	return false, kinds.ErrNotServed
 }
 
 func versionsOf(ctx context.Context, client dynamic.Interface, group string) (versions []string, _ error) {
@@ -62,7 +65,7 @@ func versionsOf(ctx context.Context, client dynamic.Interface, group string) (ve
 
 // document reads /apis/GROUP/NAME, or /api/NAME for the core group.
 func document[T any](ctx context.Context, client dynamic.Interface, group, name, kind string) (*T, error) {
-	ctx, cancel := withDeadline(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()
 	obj, err := client.Resource(schema.GroupVersionResource{Group: group}).Get(ctx, name, metav1.GetOptions{})
 	if err == nil && obj.GetKind() != kind {
