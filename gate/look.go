@@ -57,12 +57,16 @@ func (g *gate) look(ctx context.Context, now time.Time) *look {
 			l.addUnfound(s)
 		}
 	}
+	var known []*resource
 	for _, r := range g.resources {
-		l.addKind(r)
+		if !l.addIfUnserved(r) {
+			known = append(known, r)
+			l.addKind(r)
+		}
 	}
 	// A failed object may yet prove to have a controller.
 	areKindsRead := l.isRead
-	for _, r := range g.resources {
+	for _, r := range known {
 		for at, o := range r.objects {
 			l.addObject(o, covering(r.watches, at).isCurrent(), areKindsRead)
 		}
@@ -111,6 +115,9 @@ func (l *look) addUnfound(s *sought) {
 		switch excuse := l.excuseUnfound(s, w); {
 		case excuse != "":
 			l.addExcused(item, excuse)
+		case isAbsent && l.isDeletion && l.isDefined(s.kind):
+			item.Detail = isUnserved
+			l.add(item)
 		case isAbsent:
 			l.addAbsent(item, w, "the server does not serve its kind")
 		default:

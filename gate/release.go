@@ -248,7 +248,7 @@ func (g *gate) plan(ctx context.Context) {
 	maps.DeleteFunc(namespaces, func(_ string, counts bool) bool { return !counts })
 	if g.Namespace != "" && !g.selects() && len(namespaces) > 0 && !namespaces[g.Namespace] {
 		g.refusal = fmt.Errorf("no object is in namespace %s: they say that they are in %s, which would be another release. "+
-			"Render them for that namespace, or take them from the cluster as helm get manifest does",
+			"Render them for that namespace, as helm get manifest does; or, if they belong there, give no namespace",
 			g.Namespace, bulletin.Few(slices.Sorted(maps.Keys(namespaces)), 3))
 		return
 	}

@@ -27,6 +27,8 @@ type resource struct {
 	watches map[place]*watch
 	// objects has those that were removed too.
 	objects map[place]*object
+	// hasLostObjects is set if some left a cache that was not current, so that nothing saw them deleted.
+	hasLostObjects bool
 }
 
 func newResource(kind kinds.Kind) *resource {
@@ -180,6 +182,7 @@ func (g *gate) hear(ctx context.Context, r *resource, w *watch, e informerfactor
 	switch {
 	case w.lease == nil:
 	case e.Type != informerfactory.SyncChanged:
+		r.hasLostObjects = r.hasLostObjects || (e.Type == apiwatch.Deleted && !w.isCurrent())
 		g.record(r, w, e.Object, e.Type == apiwatch.Deleted)
 	// The rights may still reach to the namespaces, or to the names.
 	case w.breadth > byName && apierrors.IsForbidden(e.Sync.Err):
@@ -188,6 +191,7 @@ func (g *gate) hear(ctx context.Context, r *resource, w *watch, e informerfactor
 		g.share(ctx, r, w.places, w.breadth-1)
 	default:
 		w.Sync = e.Sync
+		r.hasLostObjects = r.hasLostObjects && w.Phase != informerfactory.Synced
 		if w.inherits && w.isCurrent() {
 			w.inherits = false
 			for at, o := range r.objects {

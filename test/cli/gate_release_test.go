@@ -8,9 +8,12 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/duckwatch/duckwatch/test/internal/command"
+	"github.com/duckwatch/duckwatch/test/internal/fixture"
 )
 
 func controlledBy(owner *unstructured.Unstructured) string {
@@ -51,6 +54,39 @@ func TestTheGateJudgesOneRelease(t *testing.T) {
 		wait.Await("b is healthy")
 		r.put("a", failed)
 		r.expect(wait.Wait(), 3, "task/b is healthy\n", "task/a: failed")
+	})
+
+	t.Run("a version that is withdrawn is no deletion", func(t *testing.T) {
+		r := newRelease(t, server, "withdrawn")
+		r.Install(t, fixture.AlsoServing("v2"))
+		r.put("a", healthy)
+		other := fixture.For(t, server.Config(), r.GVR().GroupResource().WithVersion("v2"))
+		line := "wait --for delete -f " + r.file("a")
+		wait := r.start(line, "task/a: its deletion has not begun")
+		r.SetServed(t, false)
+		r.expect(r.run(line+" --timeout 0"), 1, "", "task/a: its deletion has not begun")
+
+		// Only a wait that has gone on, in the other version, can tell of the finalizer.
+		other.PutYAML(t, `{metadata: {name: a, finalizers: [test.example/hold]}}`)
+		must(t, other.Client("").Delete(t.Context(), "a", metav1.DeleteOptions{}))
+		wait.Await("has the finalizers test.example/hold")
+		_, err := other.Client("").Patch(t.Context(), "a", types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})
+		must(t, err)
+		r.expect(wait.Wait(), 0, "task/a is gone\n")
+	})
+
+	t.Run("nor is a CRD that serves no version", func(t *testing.T) {
+		r := newRelease(t, server, "unserved")
+		r.Install(t)
+		r.put("a", healthy)
+		line := "wait --for delete -f " + r.file("a")
+		wait := r.start(line, "task/a: its deletion has not begun")
+		r.SetServed(t, false)
+		wait.Await("its objects may still be stored")
+		r.expect(r.run(line+" --timeout 0"), 1, "", "task/a: no version of its kind is served")
+		r.SetServed(t, true)
+		r.Uninstall(t)
+		r.expect(wait.Wait(), 0, "task/a is gone\n")
 	})
 
 	t.Run("a test hook never counts, and another is named", func(t *testing.T) {

@@ -221,11 +221,11 @@ func TestClaimsRestartsAndLogs(t *testing.T) {
 		r.write("pod", strings.Replace(pod, "persistentVolumeClaim: {claimName: data}", "emptyDir: {}", 1))
 		r.apply()
 		r.setPodStatus("web", `"ready":false,"restartCount":1,"state":{"waiting":{"reason":"CrashLoopBackOff"}},"lastState":{"terminated":{"exitCode":1}}`)
-		flags := "-f FILES --timeout 0 --server " + withKubelet(r, server.Config(), "password=hunter2\r\n::error::\x1b[2J\xff\n")
+		flags := "-f FILES --timeout 0 --server " + withKubelet(r, server.Config(), "password=hunter2\r\n::error::##[error]\x1b[2J\xff\n")
 		if got := r.wait("", flags); got.Status != 1 || strings.Contains(got.Stderr, "hunter2") {
 			r.Errorf("without --logs: %+v", got)
 		}
-		r.wait("", flags+" --logs").Expect(r, 1, "", "  | main true 20\n  | password=hunter2\n  | ::error::\\x1b[2J\uFFFD\n")
+		r.wait("", flags+" --logs").Expect(r, 1, "", "  | main true 20\n  | password=hunter2\n  | ::error::##\\x5berror]\\x1b[2J\uFFFD\n")
 		r.wait("", flags+" --logs -o jsonpath={.causes[0].logs[1]}").Expect(r, 1, "password=hunter2", "")
 		r.wait(r.kubeconfigWith(server, mayWatch("", "pods")), "-f FILES --timeout 0 --logs").Expect(r, 1, "", "CrashLoopBackOff", "pods/log")
 	})

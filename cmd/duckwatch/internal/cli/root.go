@@ -164,11 +164,14 @@ func (a *app) hasFailed() bool {
 	return a.status == exitIncomplete
 }
 
+// runnerCommands escapes what the runners of GitHub and Azure obey anywhere in a line of a log.
+var runnerCommands = strings.NewReplacer("##[", `##\x5b`, "##vso[", `##vso\x5b`)
+
 // notef writes a line to stderr, above any progress.
 func (a *app) notef(format string, args ...any) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	text := printable.Text(fmt.Sprintf(format, args...)) + "\n"
+	text := runnerCommands.Replace(printable.Text(fmt.Sprintf(format, args...))) + "\n"
 	if a.progress != "" {
 		text = eraseLine + text + a.progress
 	}
