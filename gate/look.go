@@ -32,6 +32,8 @@ type look struct {
 	counted []counted
 	// hasObjects is set if something is selected, even if the user has excused it.
 	hasObjects bool
+	// hasSeen is set if the server has shown any of them.
+	hasSeen bool
 }
 
 type counted struct {
@@ -204,6 +206,7 @@ func isRefused(sync informerfactory.Sync) bool {
 
 func (l *look) addObject(o *object, isCurrent, areKindsRead bool) {
 	item, controllers := o.item, l.controllersOf(o)
+	l.hasSeen = true
 	if o.excuse != "" {
 		l.addExcused(item, o.excuse)
 		return
@@ -272,7 +275,7 @@ func (l *look) conclusion() *Result {
 	default:
 		r.Outcome = Met
 	}
-	if l.isDeletion && !l.hasObjects && r.Outcome == Met {
+	if l.isDeletion && !l.hasSeen && r.Outcome == Met {
 		r.Notes = append(r.Notes, "the wait never saw an object"+l.where()+": all were deleted before it began, or it looked in the wrong place")
 	}
 	for _, arg := range l.ignored {

@@ -85,6 +85,9 @@ func (a *app) scan(ctx context.Context, f fileFlags) iter.Seq2[string, *unstruct
 	return func(yield func(string, *unstructured.Unstructured) bool) {
 		for file := range interruptible(ctx, f.read(a.In)) {
 			for _, err := range causesOf(file.Err) {
+				if isFile(file.Name) && kustomizationAt(file.Name) != "" {
+					err = fmt.Errorf("%w; for a kustomization, use -k %s", err, kustomizationAt(file.Name))
+				}
 				a.fail(fmt.Errorf("%s: %w", file.Name, err))
 			}
 			for _, obj := range file.Objects {
