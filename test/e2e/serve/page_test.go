@@ -265,11 +265,15 @@ func TestPageWithTenThousandRows(t *testing.T) {
 		b.press(t, "ArrowDown")
 		b.await(t, selected, fmt.Sprintf("o%06d", row+2))
 		b.awaitTrue(t, "devicePixelRatio === 1.25")
-		for i := range 30 {
-			b.press(t, "ArrowDown")
-			b.await(t, selected, fmt.Sprintf("o%06d", row+3+i))
+		row += 2
+		for _, height := range []int{801, 802, 803, 800} { // they round differently
+			b.resize(t, 1280, height)
+			for range 15 {
+				b.press(t, "ArrowDown")
+				row++
+				b.await(t, selected, fmt.Sprintf("o%06d", row))
+			}
 		}
-		row += 32
 
 		const place = `Math.round(document.querySelector("#rows .cursor")?.getBoundingClientRect().top / 10)`
 		b.press(t, "Escape")
