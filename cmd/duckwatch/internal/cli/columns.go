@@ -14,11 +14,33 @@ import (
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
 	"github.com/duckwatch/duckwatch/duck"
-	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/internal/printable"
+	"github.com/duckwatch/duckwatch/kinds"
 )
 
 // An item is an object and its kind.
-type item = follow.Item[duck.Object]
+type item struct {
+	// Cluster is "" unless the command names its clusters.
+	Cluster string
+	Kind    kinds.Kind
+	Object  duck.Object
+}
+
+// with gives an object in JSON that stands for the item, with the item's cluster.
+func (it item) with(object any) any {
+	if it.Cluster == "" {
+		return object
+	}
+	return inCluster{it.Cluster, object}
+}
+
+// name is the item's line for -o name.
+func (it item) name() string {
+	if it.Cluster == "" {
+		return resourceName(it.Object)
+	}
+	return printable.Line(it.Cluster) + "\t" + resourceName(it.Object)
+}
 
 // rowOf gives an item in the form of the service's rows.
 func rowOf(d *duck.Definition, it item) feed.Row {
@@ -43,7 +65,7 @@ func documentOf(d *duck.Definition, it item) document {
 		seen = watchline.Metadata(it.Object)
 	}
 	doc := map[string]any{}
-	for _, value := range []any{rowOf(d, it), seen} {
+	for _, value := range []any{rowOf(d, it), it.with(seen)} {
 		// What cannot be encoded has no members to show.
 		if line, err := watchline.Marshal(value); err == nil {
 			_ = utiljson.Unmarshal(line, &doc)
@@ -54,7 +76,9 @@ func documentOf(d *duck.Definition, it item) document {
 
 // A fieldPath is a JSONPath, in which the braces and the first dot are optional.
 type fieldPath struct {
-	text   string
+	text string
+	// plain has neither the braces nor the first dot.
+	plain  string
 	parsed *jsonpath.JSONPath
 }
 
@@ -63,8 +87,8 @@ func parseFieldPath(text string) (fieldPath, error) {
 	if inner == "" || strings.ContainsAny(inner, "{}") {
 		return fieldPath{}, fmt.Errorf("%q is not a path, such as .metadata.name", text)
 	}
-	p := fieldPath{text, jsonpath.New("path").AllowMissingKeys(true)}
-	if err := p.parsed.Parse("{." + strings.TrimPrefix(inner, ".") + "}"); err != nil {
+	p := fieldPath{text, strings.TrimPrefix(inner, "."), jsonpath.New("path").AllowMissingKeys(true)}
+	if err := p.parsed.Parse("{." + p.plain + "}"); err != nil {
 		return p, fmt.Errorf("%q is not a path: %w", text, err)
 	}
 	return p, nil
@@ -116,6 +140,7 @@ func parseCustomColumns(spec string) ([]customColumn, error) {
 }
 
 // A sortKey orders missing values first, then numbers and quantities, then text.
+// A health counts as a number, the worst as the lowest.
 type sortKey struct {
 	class  int
 	number float64
@@ -130,6 +155,9 @@ func sortKeyOf(p fieldPath, doc document) sortKey {
 		return sortKey{}
 	}
 	text := p.cell(doc)
+	if rank := slices.Index(healthNames, text); rank >= 0 && p.plain == "health" {
+		return sortKey{1, float64(rank), text}
+	}
 	if len(text) <= maxQuantity && !strings.ContainsAny(text, "eE") && strings.ContainsAny(text, "0123456789") {
 		if quantity, err := resource.ParseQuantity(text); err == nil {
 			return sortKey{1, quantity.AsApproximateFloat64(), text}

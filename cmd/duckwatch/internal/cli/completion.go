@@ -31,6 +31,13 @@ func offer(candidates []string, partial string) ([]cobra.Completion, cobra.Shell
 	return mapped(slices.Sorted(slices.Values(candidates)), printable.Line), cobra.ShellCompDirectiveNoFileComp
 }
 
+// offerInList is offer for the last of several values with commas between them.
+func offerInList(candidates []string, partial string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	given := partial[:strings.LastIndex(partial, ",")+1]
+	others := slices.DeleteFunc(slices.Clone(candidates), func(c string) bool { return slices.Contains(strings.Split(given, ","), c) })
+	return offer(mapped(others, func(c string) string { return given + c }), partial)
+}
+
 func (a *app) completeConnectionFlags(root *cobra.Command) {
 	fromKubeconfig := func(flag string, names func(clientcmdapi.Config) []string) {
 		completeFlag(root, flag, func(_ *cobra.Command, _ []string, partial string) ([]cobra.Completion, cobra.ShellCompDirective) {

@@ -5,23 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/server/feed"
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
 	"github.com/duckwatch/duckwatch/duck"
-	"github.com/duckwatch/duckwatch/follow"
-	"github.com/duckwatch/duckwatch/watchproxy"
 )
-
-const parallelKinds = 16
 
 type getOptions struct {
 	selection           selectionFlags
@@ -29,6 +19,7 @@ type getOptions struct {
 	output              outputFlags
 	sortBy              string
 	notReady, malformed bool
+	health              healthFilter
 }
 
 func (a *app) getCommand() *cobra.Command {
@@ -45,6 +36,9 @@ that you name. A kind that cannot be read is named on stderr, and the rest print
 # Everything in the cluster that is not ready
 duckwatch get conditions -A --not-ready
 
+# What is wrong in several clusters, the worst first
+duckwatch get health -A --contexts 'prod-*' --health failed,degraded --sort-by .health
+
 # The images of the workloads in one namespace
 duckwatch get podspecable deploy,sts -n shop
 
@@ -60,7 +54,9 @@ duckwatch get addressable ksvc/hello -o jsonpath='{.status.address.url}'`),
 	o.selection.addTo(cmd)
 	o.files.addTo(cmd)
 	o.output.addForObjects(cmd)
-	cmd.Flags().StringVar(&o.sortBy, "sort-by", "", "Sort by a JSONPath into the object or its row, such as .metadata.creationTimestamp or .health")
+	o.health.addTo(cmd)
+	a.addContextsFlag(cmd)
+	cmd.Flags().StringVar(&o.sortBy, "sort-by", "", "Sort by a JSONPath into the object or its row, such as .metadata.creationTimestamp, or .health for the worst first")
 	cmd.Flags().BoolVar(&o.notReady, "not-ready", false, "Only objects that are not ready, pending or malformed")
 	cmd.Flags().BoolVar(&o.malformed, "malformed", false, "Only objects that are malformed")
 	return cmd
@@ -75,7 +71,12 @@ func (a *app) begin(ctx context.Context, args []string, f selectionFlags, o *out
 	if err != nil {
 		return nil, err
 	}
-	s, err := a.selectOn(ctx, d, args[1:], f)
+	return a.selectKnown(ctx, d, args[1:], f)
+}
+
+// selectKnown is selectOn, and reports each resource that the cluster lacks.
+func (a *app) selectKnown(ctx context.Context, d *duck.Definition, resources []string, f selectionFlags) (*selection, error) {
+	s, err := a.selectOn(ctx, d, resources, f)
 	if err != nil {
 		return nil, err
 	}
@@ -85,67 +86,57 @@ func (a *app) begin(ctx context.Context, args []string, f selectionFlags, o *out
 	return s, nil
 }
 
-// selectToGet returns no selection only with an error, or after reporting one.
-func (a *app) selectToGet(ctx context.Context, o *getOptions, args []string) ([]*selection, error) {
-	if len(o.files.paths) == 0 {
-		s, err := a.begin(ctx, args, o.selection, &o.output)
-		if err != nil {
-			return nil, err
-		}
-		a.noteOverlooked(ctx, s, false)
-		return []*selection{s}, nil
-	}
-	if err := o.output.validate(); err != nil {
-		return nil, err
-	}
-	d, err := a.duck(args[0])
-	if err != nil {
-		return nil, err
-	}
-	filed, err := a.referencesIn(ctx, o.files, args[1:], o.selection)
-	if len(filed) == 0 {
-		return nil, err
-	}
-	return a.selectFiled(ctx, d, filed)
-}
-
 func (a *app) get(ctx context.Context, o *getOptions, args []string) error {
 	order, err := parseFieldPath(o.sortBy)
 	if err != nil && o.sortBy != "" {
 		return usagef("--sort-by: %w", err)
 	}
-	selections, err := a.selectToGet(ctx, o, args)
-	if len(selections) == 0 {
+	if err := o.output.validate(); err != nil {
 		return err
 	}
-	s := selections[0]
-	isOneObject := len(selections) == 1 && !o.selection.allNamespaces && (len(s.sought) == 1 || len(s.named) == 1 && s.named[0].Name != "")
-	items, anyRead := a.readAll(ctx, selections)
-	if ctx.Err() != nil {
-		return ctx.Err()
+	d, err := a.duck(args[0])
+	if err != nil {
+		return err
+	}
+	var filed []reference
+	if len(o.files.paths) > 0 {
+		if filed, err = a.referencesIn(ctx, o.files, args[1:], o.selection); len(filed) == 0 {
+			return err
+		}
+	} else if err := o.selection.validate(args[1:]); err != nil {
+		return err
+	}
+	clusters, err := a.clusters()
+	if err != nil {
+		return err
 	}
 
-	total := len(items)
-	items = slices.DeleteFunc(items, func(it item) bool { return !o.shows(s.duck, it.Object) })
-	for _, it := range items {
-		if status := duck.Failure(it.Object); status != nil {
-			a.raise(exitFinding)
-			if !o.output.showsFailures() {
-				a.notef("warning: %s", status.Message)
-			}
+	p := &listPrinter{app: a, options: o, order: order, layout: newLayout(&o.output, d, clusters)}
+	p.layout.withNamespaces = o.selection.spanNamespaces(clusters)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// A List and a sorted table need all the clusters. Otherwise a slow one's rows come later.
+	needsAll := o.sortBy != "" || !o.output.forPeople() && o.output.format != formatName
+	for readings := range gather(clusters, needsAll, func(c *app) *reading { return c.readCluster(ctx, d, args[1:], o.selection, filed) }) {
+		if ctx.Err() != nil {
+			break
+		}
+		if err := p.print(readings); err != nil {
+			return err
 		}
 	}
-	if len(items) == 0 && o.output.forPeople() && anyRead {
-		a.notef("%s", o.nothingToShow(s, total))
+	if ctx.Err() == nil && !p.hasShown && o.output.forPeople() {
+		for _, note := range p.whyEmpty {
+			a.notef("%s", note)
+		}
 	}
-	if o.sortBy != "" && len(items) > 0 && !sortBy(order, s.duck, items) {
-		a.notef("warning: --sort-by: no object has %s, as %s sees it", order.text, s.duck)
-	}
-	return a.printItems(newLayout(&o.output, selections...), items, isOneObject)
+	return ctx.Err()
 }
 
 func (o *getOptions) shows(d *duck.Definition, obj duck.Object) bool {
 	switch {
+	case !o.health.admits(d, obj):
+		return false
 	case o.notReady:
 		return d.Judge(obj).State != duck.StateReady
 	case o.malformed:
@@ -158,31 +149,82 @@ func (o *getOptions) nothingToShow(s *selection, total int) string {
 	switch {
 	case total == 0:
 		return "No objects found" + s.where() + "."
+	case len(o.health) > 0 && (o.notReady || o.malformed):
+		return fmt.Sprintf("No object%s passes all the filters (%d read).", s.where(), total)
+	case len(o.health) > 0:
+		return fmt.Sprintf("No object%s is %s (%d read).", s.where(), strings.Join(o.health, " or "), total)
 	case o.notReady:
 		return fmt.Sprintf("Every object%s is ready (%d read).", s.where(), total)
 	}
 	return fmt.Sprintf("No object%s is malformed (%d read).", s.where(), total)
 }
 
-func (a *app) printItems(l *layout, items []item, isOneObject bool) error {
-	objects := mapped(items, func(it item) duck.Object { return it.Object })
+// A listPrinter writes the readings of get in any format.
+type listPrinter struct {
+	*app
+	options *getOptions
+	order   fieldPath
+	layout  *layout
+
+	table    *table // once its columns are fixed
+	hasShown bool
+	// whyEmpty has a note for each cluster that was read, for when there is no row at all.
+	whyEmpty []string
+}
+
+func (p *listPrinter) print(readings []*reading) error {
+	o, l := p.options, p.layout
+	var items []item
+	for _, r := range readings {
+		items = append(items, p.pick(r)...)
+	}
+	p.hasShown = p.hasShown || len(items) > 0
+	if o.sortBy != "" && len(items) > 0 && !sortBy(p.order, l.duck, items) {
+		p.notef("warning: --sort-by: no object has %s, as %s sees it", p.order.text, l.duck)
+	}
+	s := readings[0].selections[0]
+	isOneObject := len(items) == 1 && len(p.contexts) == 0 && len(readings[0].selections) == 1 && !o.selection.allNamespaces &&
+		(len(s.sought) == 1 || len(s.named) == 1 && s.named[0].Name != "")
 	switch {
 	case l.forPeople():
-		now := time.Now()
-		for _, obj := range objects {
-			l.addKind(obj.GetObjectKind().GroupVersionKind().GroupKind())
+		if p.table == nil {
+			p.table = &table{out: p.Out, headings: l.headings(), painted: "STATE", noHeaders: l.noHeaders, reserved: map[string]int{"CLUSTER": l.clusterWidth}}
 		}
-		t := table{out: a.Out, headings: l.headings(), painted: "STATE", noHeaders: l.noHeaders}
-		return t.write(mapped(items, func(it item) []string { return l.row(it, now) })...)
+		now := time.Now()
+		return p.table.write(mapped(items, func(it item) []string { return l.row(it, now) })...)
 	case l.format == formatName:
-		return writeLines(a.Out, mapped(objects, resourceName)...)
+		return writeLines(p.Out, mapped(items, item.name)...)
 	case l.format == formatRows:
-		return l.print(a.Out, listOf(mapped(items, func(it item) feed.Row { return rowOf(l.duck, it) })))
+		return l.print(p.Out, list(mapped(items, func(it item) any { return it.with(rowOf(l.duck, it)) })))
 	// kubectl gives a template the one object that was named, and not a List of it.
-	case isOneObject && len(objects) == 1 && l.template != nil && !strings.Contains(l.format, "items"):
-		return l.print(a.Out, watchline.Item(objects[0]))
+	case isOneObject && l.template != nil && !strings.Contains(l.format, "items"):
+		return l.print(p.Out, watchline.Item(items[0].Object))
 	}
-	return l.print(a.Out, listOf(mapped(objects, watchline.Item)))
+	return l.print(p.Out, list(mapped(items, func(it item) any { return it.with(watchline.Item(it.Object)) })))
+}
+
+// pick returns the items to show, reports the malformed among them, and fits the layout to r.
+func (p *listPrinter) pick(r *reading) []item {
+	o, l := p.options, p.layout
+	for _, kind := range r.kinds {
+		l.addKind(kind.GroupKind())
+	}
+	if p.table == nil && slices.ContainsFunc(r.selections, func(s *selection) bool { return s.isElsewhere }) {
+		l.withNamespaces = true
+	}
+	if len(r.kinds) > 0 {
+		p.whyEmpty = append(p.whyEmpty, r.about(o.nothingToShow(r.selections[0], len(r.items))))
+	}
+	items := slices.DeleteFunc(r.items, func(it item) bool { return !o.shows(l.duck, it.Object) })
+	for _, it := range items {
+		if status := duck.Failure(it.Object); status != nil {
+			p.raise(exitFinding)
+			if !l.showsFailures() {
+				p.notef("warning: %s", r.about(status.Message))
+			}
+		}
+	}
+	return items
 }
 
 func mapped[T, U any](items []T, f func(T) U) []U {
@@ -191,77 +233,4 @@ func mapped[T, U any](items []T, f func(T) U) []U {
 		out[i] = f(item)
 	}
 	return out
-}
-
-// readAll returns the objects in the order of their targets, and reports what
-// could not be read.
-func (a *app) readAll(ctx context.Context, selections []*selection) (_ []item, anyRead bool) {
-	type reading struct {
-		*selection
-		target  follow.Target
-		objects []duck.Object
-		err     error
-	}
-	var readings []*reading
-	for _, s := range selections {
-		s.mergeNames()
-		picked := s.pick(ctx, s.survey)
-		for _, gap := range picked.Gaps {
-			a.fail(gap)
-		}
-		for _, target := range picked.Targets {
-			readings = append(readings, &reading{selection: s, target: target})
-		}
-	}
-	var group errgroup.Group
-	var done atomic.Int64
-	group.SetLimit(parallelKinds)
-	for _, r := range readings {
-		group.Go(func() error {
-			r.objects, r.err = r.read(ctx, r.target)
-			a.showProgress(fmt.Sprintf("Read %d of %d kinds", done.Add(1), len(readings)))
-			return nil
-		})
-	}
-	_ = group.Wait() // failures are in the readings
-	a.showProgress("")
-
-	var items []item
-	for _, r := range readings {
-		if anyRead = anyRead || r.err == nil; r.err != nil && ctx.Err() == nil {
-			a.fail(r.err)
-		}
-		for _, obj := range r.objects {
-			items = append(items, item{Kind: r.target.Kind, Object: obj})
-		}
-	}
-	return items, anyRead
-}
-
-// read gets or lists, and so needs no right to watch.
-func (s *selection) read(ctx context.Context, target follow.Target) ([]duck.Object, error) {
-	source := target.Source(s.client, s.duck, s.namespace)
-	opts := metav1.ListOptions{LabelSelector: s.labels.String(), FieldSelector: s.fields.String()}
-	if target.Name != "" {
-		if s.labels.Empty() && s.fields.Empty() && (s.namespace != "" || !target.Namespaced) {
-			obj, err := source.Get(ctx, target.Name)
-			if err != nil {
-				return nil, fmt.Errorf("get %s: %w", target, err)
-			}
-			return []duck.Object{obj}, nil
-		}
-		named := fields.OneTermEqualSelector(metav1.ObjectNameField, target.Name).String()
-		opts.FieldSelector = strings.TrimSuffix(named+","+opts.FieldSelector, ",")
-	}
-
-	var pager watchproxy.Pager
-	all, err := pager.List(ctx, source, opts, nil)
-	if err == nil && target.Name != "" && len(all.Items) == 0 {
-		err = apierrors.NewNotFound(target.Resource.GroupResource(), target.Name)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("list %s: %w", target, err)
-	}
-	slices.SortFunc(all.Items, compareObjects)
-	return all.Items, nil
 }

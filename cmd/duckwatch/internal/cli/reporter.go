@@ -117,7 +117,7 @@ func (r *kindReporter) tellNext() {
 	}
 	sums := bulletin.SumUp(r.due)
 	next := sums[max(slices.IndexFunc(sums, func(b bulletin.Bulletin) bool { return b.Level != levelNote }), 0)]
-	r.notef("%s: %s", next.Level, printable.Line(next.Text))
+	r.notef("%s: %s", next.Level, r.about(printable.Line(next.Text)))
 	for _, b := range r.due {
 		if b.Gist == next.Gist {
 			r.told[b.Subject] = b.Gist
@@ -136,7 +136,7 @@ func (r *kindReporter) close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, b := range bulletin.SumUp(r.due) {
-		r.notef("%s: %s", b.Level, printable.Line(b.Text))
+		r.notef("%s: %s", b.Level, r.about(printable.Line(b.Text)))
 	}
 	if r.due = nil; r.rest != nil {
 		r.rest.Stop()

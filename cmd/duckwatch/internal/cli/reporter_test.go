@@ -31,7 +31,7 @@ func (s *stamper) Write(line []byte) (int, error) {
 func TestChangesOfStateAreSummedUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stderr := &stamper{began: time.Now()}
-		r := &kindReporter{app: &app{IOStreams: genericiooptions.IOStreams{ErrOut: stderr}}}
+		r := &kindReporter{app: &app{IOStreams: genericiooptions.IOStreams{ErrOut: stderr}, console: &console{}}}
 		causes := map[string]cause.Cause{"connection refused": cause.Unreachable, "no webhook": cause.Webhook, "no answer": cause.NoAnswer}
 		change := func(from, to int, phase informerfactory.Phase, text string) {
 			for i := from; i < to; i++ {

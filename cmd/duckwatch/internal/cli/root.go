@@ -15,6 +15,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/transport"
 	"k8s.io/klog/v2"
 
 	"github.com/duckwatch/duckwatch/internal/printable"
@@ -38,7 +40,18 @@ type app struct {
 	ruleFiles  []string
 	// ignoresWarnings drops the server's, for a command that reads kinds unasked.
 	ignoresWarnings bool
+	contexts        []string
 
+	// These are set in the copy that each context of --contexts gets.
+	cluster       string
+	clientConfig  clientcmd.ClientConfig
+	wrapTransport transport.WrapperFunc
+
+	*console
+}
+
+// A console is the part of an app that all its clusters share.
+type console struct {
 	mu     sync.Mutex // guards status and progress, and orders writes to ErrOut
 	status int
 	// progress is the line that ErrOut shows now, if it is a terminal.
@@ -51,7 +64,7 @@ type app struct {
 func Main(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	klog.SetLogger(logr.Discard()) // client-go logs what it also returns
 	streams.Out, streams.ErrOut = untilInterrupted(ctx, streams.Out), untilInterrupted(ctx, streams.ErrOut)
-	a := &app{IOStreams: streams, name: "duckwatch", connection: newConnectionFlags()}
+	a := &app{IOStreams: streams, name: "duckwatch", connection: newConnectionFlags(), console: &console{}}
 	program := strings.TrimSuffix(filepath.Base(args[0]), ".exe")
 	if program == "kubectl-duck" || program == "kubectl_complete-duck" {
 		a.name = "kubectl duck"
@@ -154,7 +167,7 @@ func (a *app) raise(status int) {
 // fail reports something that could not be done, while the command goes on.
 func (a *app) fail(err error) {
 	a.raise(exitIncomplete)
-	a.notef("error: %v", err)
+	a.notef("error: %s", a.about(err.Error()))
 }
 
 // hasFailed reports whether fail has been called.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,16 +22,23 @@ type layout struct {
 	duck           *duck.Definition
 	wide           bool
 	withNamespaces bool
-	// groups has the groups seen for each Kind. A Kind in several is shown with its group.
+	// clusterWidth is 0 unless there is a column for the cluster.
+	clusterWidth int
+	// groups has the groups that are read for each Kind, with a row or without.
+	// A Kind in several is shown with its group.
 	groups map[string][]string
 	// ownReason is set if the duck has a column called Reason.
 	ownReason bool
 }
 
-func newLayout(o *outputFlags, selections ...*selection) *layout {
-	s := selections[0]
-	l := &layout{outputFlags: o, duck: s.duck, wide: o.format == formatWide, withNamespaces: spanNamespaces(selections), groups: map[string][]string{}}
-	l.ownReason = slices.ContainsFunc(s.duck.Columns, func(c duck.Column) bool { return l.shows(c) && strings.EqualFold(c.Name, "reason") })
+func newLayout(o *outputFlags, d *duck.Definition, clusters []*app) *layout {
+	l := &layout{outputFlags: o, duck: d, wide: o.format == formatWide, groups: map[string][]string{}}
+	if !slices.ContainsFunc(o.columns, func(c customColumn) bool { return c.path.plain == "cluster" }) {
+		for _, c := range clusters {
+			l.clusterWidth = max(l.clusterWidth, utf8.RuneCountInString(c.cluster))
+		}
+	}
+	l.ownReason = slices.ContainsFunc(d.Columns, func(c duck.Column) bool { return l.shows(c) && strings.EqualFold(c.Name, "reason") })
 	return l
 }
 
@@ -47,6 +55,9 @@ func (l *layout) headings() []string {
 	if l.columns == nil {
 		headings = l.ownHeadings()
 	}
+	if l.clusterWidth > 0 {
+		headings = slices.Insert(headings, 0, "CLUSTER")
+	}
 	for _, label := range l.labelColumns {
 		headings = append(headings, strings.ToUpper(label[strings.LastIndex(label, "/")+1:]))
 	}
@@ -62,6 +73,9 @@ func (l *layout) row(it item, now time.Time) (row []string) {
 	} else {
 		doc := documentOf(l.duck, it)
 		row = mapped(l.columns, func(c customColumn) string { return c.path.cell(doc) })
+	}
+	if l.clusterWidth > 0 {
+		row = slices.Insert(row, 0, it.Cluster)
 	}
 	for _, label := range l.labelColumns {
 		row = append(row, it.Object.GetLabels()[label])

@@ -24,7 +24,7 @@ func TestLongGroundsAreCut(t *testing.T) {
 		} {
 			conditions := slices.Repeat([]any{condition}, 50)
 			obj := duck.Convert(d, &unstructured.Unstructured{Object: map[string]any{"kind": "A", "status": map[string]any{"conditions": conditions}}})
-			row := newLayout(&outputFlags{}, &selection{duck: d}).row(item{Object: obj}, time.Now())
+			row := newLayout(&outputFlags{}, d, nil).row(item{Object: obj}, time.Now())
 			if text := strings.Join(row, " "); utf8.RuneCountInString(text) > 300 || !utf8.ValidString(text) {
 				t.Errorf("as %s, the row is %q", d, text)
 			}

@@ -39,6 +39,15 @@ func (f selectionFlags) parse() (labels.Selector, fields.Selector, error) {
 	return byLabel, byField, nil
 }
 
+// validate finds the mistakes that would be the same on every cluster.
+func (f selectionFlags) validate(resources []string) error {
+	if _, err := parseReferences(resources); err != nil {
+		return err
+	}
+	_, _, err := f.parse()
+	return err
+}
+
 func (f *selectionFlags) addTo(cmd *cobra.Command) {
 	f.takesNames = true
 	flags := cmd.Flags()
@@ -226,9 +235,15 @@ func (s *selection) pick(ctx context.Context, survey *kinds.Survey) follow.Selec
 	return picked
 }
 
-// spanNamespaces reports whether an object's name is not enough to tell it by.
-func spanNamespaces(selections []*selection) bool {
-	return len(selections) > 1 || selections[0].namespace == "" || selections[0].isElsewhere
+// spanNamespaces reports whether not all the clusters are read in one namespace.
+func (f selectionFlags) spanNamespaces(clusters []*app) bool {
+	namespaces := map[string]bool{}
+	for _, c := range clusters {
+		if namespace, _, err := c.namespace(); err == nil { // connecting reports an error
+			namespaces[namespace] = true
+		}
+	}
+	return f.allNamespaces || len(namespaces) > 1
 }
 
 func (s *selection) namespaceOf(kind kinds.Kind) string {
@@ -254,13 +269,14 @@ func (a *app) noteOverlooked(ctx context.Context, s *selection, always bool) {
 	}
 	found := s.survey.KindsOf(ctx, s.duck)
 	if err := found.LabelsErr; err != nil && (always || len(found.Open) > 0 || !apierrors.IsForbidden(err)) {
-		a.notef("note: CRD labels were not read, so custom kinds were matched by their published schemas: %v", err)
+		a.notef("note: %s: %v", a.about("CRD labels were not read, so custom kinds were matched by their published schemas"), err)
 	}
 	if len(found.Kinds) == 0 {
-		a.notef("No kind on the server is known to implement %s.", s.duck)
+		a.notef("%s %s.", a.about("No kind on the server is known to implement"), s.duck)
 	}
 	if len(found.Open) > 0 && (always || found.LabelsErr != nil || len(found.Kinds) == 0) {
-		a.notef("note: these kinds allow any field where %s would be, so they are read only if named: %s", s.duck, few(mapped(found.Open, kinds.Kind.String), 5))
+		text := fmt.Sprintf("these kinds allow any field where %s would be, so they are read only if named: %s", s.duck, few(mapped(found.Open, kinds.Kind.String), 5))
+		a.notef("note: %s", a.about(text))
 	}
 }
 

@@ -33,6 +33,9 @@ func terminalWidth(w io.Writer) int {
 
 // showProgress replaces the progress line, on a terminal only. "" removes it.
 func (a *app) showProgress(text string) {
+	if text != "" {
+		text = a.about(text)
+	}
 	width := terminalWidth(a.ErrOut)
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -9,9 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/follow"
 	"github.com/duckwatch/duckwatch/informerfactory"
@@ -19,16 +17,21 @@ import (
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
-// firstTableDelay is how long a slow kind may hold back the first rows, which
-// are gathered so that they can be sorted and aligned.
+// firstTableDelay is how long a slow kind or cluster may hold back the first rows,
+// which are gathered so that they can be sorted and aligned.
 const firstTableDelay = 3 * time.Second
 
 // An event is what a watch hears of the selected objects and their kinds.
 type event = follow.Event[duck.Object]
 
+type watchOptions struct {
+	selection selectionFlags
+	output    outputFlags
+	health    healthFilter
+}
+
 func (a *app) watchCommand() *cobra.Command {
-	var selection selectionFlags
-	var output outputFlags
+	var o watchOptions
 	cmd := &cobra.Command{
 		Use:   "watch DUCK [RESOURCE...]",
 		Short: "Show the same table live, as objects and CRDs come and go",
@@ -38,40 +41,103 @@ row only when a change shows in it.
 
 -o json prints every change as one {"type","object"} event per line. A malformed
 object is an ERROR event that holds its 422 Status, and the stream goes on. -o rows
-prints such lines with each object's state, health and reason instead.`,
+prints such lines with each object's state, health and reason instead.
+
+With --health, an object that enters the filter is ADDED, and one that leaves it is
+LEFT in a table, and a DELETED event with "left": true for programs.`,
 		Example: a.examples(`
 # Every URL in the cluster, as it changes
 duckwatch watch addressable -A
+
+# Trouble in two clusters, as it comes and goes
+duckwatch watch health -A --contexts east,west --health failed,degraded
 
 # Feed another program
 duckwatch watch conditions -l app=shop -o json | jq -c '[.type, .object.metadata.name]'`),
 		Args:              needDuck,
 		ValidArgsFunction: a.completeTargets,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
-			s, err := a.begin(ctx, args, selection, &output)
-			if err == nil && (s.discovers || len(s.named) > 0) {
-				err = a.watch(ctx, s, &output)
-			}
-			if ctx.Err() != nil { // Ctrl-C is how a watch is meant to end
-				return nil
-			}
-			return err
-		},
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.watch(cmd.Context(), &o, args) },
 	}
-	selection.addTo(cmd)
-	output.addForObjects(cmd)
+	o.selection.addTo(cmd)
+	o.output.addForObjects(cmd)
+	o.health.addTo(cmd)
+	a.addContextsFlag(cmd)
 	return cmd
 }
 
-func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
+func (a *app) watch(outer context.Context, o *watchOptions, args []string) error {
+	if err := o.output.validate(); err != nil {
+		return err
+	}
+	d, err := a.duck(args[0])
+	if err != nil {
+		return err
+	}
+	if err := o.selection.validate(args[1:]); err != nil {
+		return err
+	}
+	clusters, err := a.clusters()
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(outer)
+	defer stop(nil)
+	p := newEventPrinter(a, d, o, clusters, stop)
+	var running sync.WaitGroup
+	for _, c := range clusters {
+		running.Go(func() {
+			defer p.excuse(c)
+			s, err := c.selectToWatch(ctx, args[1:], o.selection, p)
+			if s != nil {
+				err = c.watchCluster(ctx, s, p)
+			}
+			// An interrupt is no fault, but one of several clusters is a gap if it is still away.
+			if err != nil && (ctx.Err() == nil || c.cluster != "" && !errors.Is(context.Cause(ctx), syscall.EPIPE)) {
+				c.fail(err)
+			}
+		})
+	}
+	running.Wait()
+	if err := context.Cause(ctx); outer.Err() == nil && !errors.Is(err, syscall.EPIPE) { // which are how a watch is meant to end
+		return err
+	}
+	return nil
+}
+
+var errNoAnswerYet = errors.New("it has not answered")
+
+// selectToWatch returns no selection if there is nothing to watch.
+func (a *app) selectToWatch(ctx context.Context, resources []string, f selectionFlags, p *eventPrinter) (s *selection, err error) {
+	err = a.persist(ctx, func() (err error) {
+		if s, err = a.selectOn(ctx, p.layout.duck, resources, f); err == nil && !s.discovers && len(s.named) == 0 {
+			err = s.unknown[0]
+		}
+		if err != nil {
+			p.excuse(a)
+		}
+		if err != nil && ctx.Err() != nil {
+			return errNoAnswerYet
+		}
+		return err
+	})
+	if s == nil {
+		return nil, err
+	}
+	for _, err := range s.unknown {
+		a.fail(err)
+	}
+	if err != nil {
+		return nil, nil
+	}
+	return s, nil
+}
+
+// watchCluster prints until ctx ends. Its error is then why no kind could be read at that time, if so.
+func (a *app) watchCluster(ctx context.Context, s *selection, p *eventPrinter) error {
 	a.noteOverlooked(ctx, s, false)
 	s.mergeNames()
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	p := newEventPrinter(a, s, o, stop)
 	// Other formats print at once, and their output would run into a progress line.
-	reporter := &kindReporter{app: a, showsProgress: o.forPeople()}
+	reporter := &kindReporter{app: a, showsProgress: p.layout.forPeople()}
 	defer reporter.close()
 	factory := informerfactory.New(s.client, informerfactory.Options{ShareEqualParts: true})
 	defer factory.Close()
@@ -84,7 +150,7 @@ func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
 	defer flock.Stop()
 	subscription, err := flock.SubscribeWithSync(func(e event) {
 		if e.Type != informerfactory.SyncChanged {
-			p.print(e)
+			p.print(a, e)
 			return
 		}
 		reporter.report(e)
@@ -96,18 +162,22 @@ func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
 
 	first, cancel := context.WithTimeout(ctx, firstTableDelay)
 	defer cancel()
-	if _ = subscription.WaitForSync(first); ctx.Err() == nil { // a slow kind's rows come later
-		reporter.endProgress()
-		p.flush()
+	_ = subscription.WaitForSync(first) // a slow kind's rows come later
+	reporter.endProgress()
+	p.excuse(a)
+	select {
+	case <-p.gathered:
+	case <-first.Done():
 	}
+	p.flush(a)
 	if subscription.WaitForSync(ctx) == nil {
 		if states := reporter.kinds(); len(states) > 0 && !slices.ContainsFunc(states, mayBeRead) {
 			return errors.New("none of the kinds can be watched")
 		}
 	}
 	<-ctx.Done()
-	if err := context.Cause(ctx); !errors.Is(err, syscall.EPIPE) {
-		return err
+	if last := flock.Kinds(); !slices.ContainsFunc(last.Kinds, func(k follow.KindSync) bool { return k.Phase == informerfactory.Synced }) && last.Err() != nil {
+		return causesOf(last.Err())[0]
 	}
 	return nil
 }
@@ -115,102 +185,4 @@ func (a *app) watch(ctx context.Context, s *selection, o *outputFlags) error {
 // mayBeRead is false for a kind that the server has refused in a way that waiting will not mend.
 func mayBeRead(k follow.KindSync) bool {
 	return k.Phase != informerfactory.Failed || !bulletin.IsRefusal(k.Err)
-}
-
-// An eventPrinter writes a follower's events in any format.
-type eventPrinter struct {
-	*app
-	output *outputFlags
-	abort  context.CancelCauseFunc
-
-	mu      sync.Mutex
-	layout  *layout
-	table   table
-	held    []event // until the first flush, for a table
-	flushed bool
-}
-
-func newEventPrinter(a *app, s *selection, o *outputFlags, abort context.CancelCauseFunc) *eventPrinter {
-	l := newLayout(o, s)
-	return &eventPrinter{
-		app: a, output: o, abort: abort, layout: l,
-		table: table{
-			out: a.Out, headings: append([]string{"EVENT"}, l.headings()...), painted: "STATE", noHeaders: o.noHeaders,
-			reserved: map[string]int{"EVENT": len(watch.Modified), "STATE": len(duck.StateMalformed), "HEALTH": len(duck.Progressing), "AGE": len("9m59s")},
-		},
-	}
-}
-
-func (p *eventPrinter) addKinds(coverage follow.Coverage) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, k := range coverage.Kinds {
-		p.layout.addKind(k.GroupKind())
-	}
-}
-
-func (p *eventPrinter) print(e event) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch {
-	case !p.output.forPeople():
-		p.check(p.printForPrograms(e))
-	case p.flushed:
-		p.printRows(e)
-	default:
-		p.held = append(p.held, e)
-	}
-}
-
-func (p *eventPrinter) check(err error) {
-	if err != nil {
-		p.abort(err)
-	}
-}
-
-func (p *eventPrinter) flush() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	slices.SortStableFunc(p.held, func(a, b event) int { return compareObjects(a.Object, b.Object) })
-	p.printRows(p.held...)
-	p.held, p.flushed = nil, true
-}
-
-func (p *eventPrinter) printRows(events ...event) {
-	var rows [][]string
-	now := time.Now()
-	for _, e := range events {
-		row := p.layout.row(item{Kind: e.Target.Kind, Object: e.Object}, now)
-		if e.Type != watch.Modified || !slices.Equal(row, p.layout.row(item{Kind: e.Target.Kind, Object: e.Old}, now)) {
-			rows = append(rows, append([]string{string(watchline.For(e.Type, e.Object).Type)}, row...))
-		}
-	}
-	p.check(p.table.write(rows...))
-}
-
-func (p *eventPrinter) printForPrograms(e event) error {
-	event := watchline.For(e.Type, e.Object)
-	if p.output.format == formatRows {
-		event = watchline.Event{Type: e.Type, Object: rowOf(p.layout.duck, item{Kind: e.Target.Kind, Object: e.Object})}
-	}
-	switch p.output.format {
-	case formatJSON, formatRows:
-		line, err := event.Line()
-		if err == nil {
-			_, err = p.Out.Write(line)
-		}
-		return err
-	case formatYAML:
-		if err := writeLines(p.Out, "---"); err != nil {
-			return err
-		}
-		return p.output.print(p.Out, event)
-	}
-	if event.Type == watch.Error {
-		p.notef("warning: %s", duck.Failure(e.Object).Message)
-	}
-	if p.output.format == formatName {
-		return writeLines(p.Out, resourceName(e.Object))
-	}
-	return p.output.print(p.Out, event.Object)
 }
