@@ -1,10 +1,10 @@
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
-COPY go.mod go.sum ./
-RUN go mod download
 COPY . .
+# go.mod names the oldest versions that work.
+RUN xargs go get <hack/current-releases.txt
 ARG TARGETOS TARGETARCH VERSION
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -mod=mod -trimpath \
     -ldflags "-s -w -X github.com/duckwatch/duckwatch/internal/version.version=$VERSION" \
     -o /duckwatch ./cmd/duckwatch
 

@@ -10,6 +10,7 @@ dist=$(cd "${DIST:-dist}" && pwd)
 
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
+source hack/current-releases.sh "$stage"
 rm -f "$dist"/duckwatch_*.tar.gz "$dist"/duckwatch_*.zip
 
 for platform in $platforms; do
