@@ -98,6 +98,8 @@ func summaryCondition(r *report) (gravest clue) {
 		switch {
 		case s.Status == isTrue && phraseOf(s.Reason).statesFailure():
 			health = duck.Degraded
+		case s.Status == isTrue && phraseOf(s.Reason).statesWork():
+			health = duck.Progressing
 		case s.Status == isTrue:
 			health = duck.Healthy
 		case s.Status == isUnknown:
@@ -176,12 +178,14 @@ func otherConditions(r *report) (gravest clue) {
 		switch reason, holds := phraseOf(s.Reason), s.Status == isTrue; {
 		case s.isAmiss(r, reason):
 			health = duck.Degraded
-		case s.isStep() && !holds && (alone || s.isAwaited(r, reason)):
+		case s.isStep() && !holds && (alone || s.isAwaited(r, reason)), s.Status == isFalse && alone && s.saysNotReady():
 			health = duck.Progressing
 		case s.isStep() && holds && alone && (!early || !s.words.endsIn(firstStepWords...)):
 			health = duck.Healthy
 		case s.is("running", "active") && holds && alone && !isTask && reason.meaning() == duck.Healthy && !s.is(s.Reason):
 			health = duck.Healthy // as in Running, for the reason Successful
+		case s.Status == isFalse && alone && !early && s.isAtRest(r, reason):
+			health = duck.Healthy
 		default:
 			continue
 		}
@@ -190,14 +194,29 @@ func otherConditions(r *report) (gravest clue) {
 	return gravest
 }
 
-// isAmiss reports whether the reason or the status names trouble. Beside a headline it must be plain.
+// saysNotReady reports whether the reason or message does, so that a type that we do not know is a step.
+func (s *Statement) saysNotReady() bool {
+	words := phraseOf(s.Reason + " " + s.Message)
+	return s.words.meaning() == "" && words.has("not") && words.has("ready")
+}
+
+// isAtRest reports whether a false condition is for work that has ended well, by its reason or because an alarm is off too.
+func (s *Statement) isAtRest(r *report, reason phrase) bool {
+	return s.is("progressing", "reconciling") && !reason.isNegated() && worse(reason.meaning(), duck.Healthy) == duck.Healthy &&
+		(reason.endsIn(doneWords...) || r.find(func(s *Statement) bool { return s.Status == isFalse && s.is("stalled", "degraded") }) != nil)
+}
+
+// isAmiss reports whether the reason or the status names trouble. Beside a headline it must be plain, or be about a step.
 func (s *Statement) isAmiss(r *report, reason phrase) bool {
 	switch s.Status {
 	case isTrue:
-		return reason.statesFailure() && s.isStep()
+		return reason.statesFailure() && !s.words.has("warning") && !s.words.isNegated() && !s.words.endsIn(optionWords...)
 	case isFalse:
+		if message := phraseOf(s.Message); len(reason) == 0 && message.statesFailure() {
+			reason = message
+		}
 		return reason.meaning() == duck.Degraded && !s.isAlarm() && !s.isLack() &&
-			(r.headline == nil || reason.statesFailure() || s.words.endsIn("ready", "valid"))
+			(r.headline == nil || reason.statesFailure() || s.isStep())
 	}
 	return phraseOf(s.Status).statesFailure()
 }
@@ -208,8 +227,9 @@ func (s *Statement) isAwaited(r *report, reason phrase) bool {
 	case reason.meaning() == duck.Suspended || reason.has(optionWords...) || reason.has("configured", "skipped"):
 		return false // it is turned off
 	case r.headline != nil:
-		return s.Status == isFalse && (s.words.endsIn("ready") || (reason.meaning() == duck.Progressing && !reason.isNegated()))
+		return s.Status == isFalse && (s.words.endsIn("ready", "uptodate") || s.words.startsWith("reconcile", "reconciliation") ||
+			(reason.meaning() == duck.Progressing && !reason.isNegated()))
 	}
-	return reason.meaning() == duck.Progressing || s.words.endsIn("ready") ||
+	return reason.meaning() == duck.Progressing || s.words.endsIn("ready", "uptodate") ||
 		(s.Status == isFalse && (s.words.endsIn(goalTypes...) || s.words.endsIn(verdictTypes...)) && !s.words.endsIn("complete", "completed"))
 }

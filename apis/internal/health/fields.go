@@ -42,7 +42,7 @@ func paused(r *report) clue {
 			return false
 		}
 		reason := phraseOf(s.Reason)
-		return reason.endsIn("paused", "suspended") && !reason.isNegated()
+		return reason.is(restingWords...) || (reason.endsIn("paused", "suspended") && !reason.isNegated())
 	})
 	if s == nil || s.Observed.behind(r.generation) || r.observed.behind(r.generation) {
 		return clue{}
@@ -120,18 +120,21 @@ func (r *report) word(name, text string) clue {
 func errorField(r *report) clue {
 	isWellPart := r.parent != nil && r.hasGoodWord()
 	for _, f := range r.fields {
-		isText := f.words.endsIn("error", "err") ||
-			(f.words.has("error", "err", "failure") && f.words.endsIn("message", "msg", "reason", "description", "details"))
-		isList := len(itemsOf(f.value)) > 0 && (f.words.endsIn("errors", "failures") || f.words.startsWith("failed", "failing", "unhealthy", "degraded"))
-		if (!isText && !isList) || f.words.has(settingWords...) || f.words.isNegated() || f.isOfAnotherTime() {
+		isText := f.words.endsIn("error", "err", "errors", "exception") ||
+			(f.words.has("error", "err", "failure", "failed") && f.words.endsIn("message", "messages", "msg", "reason", "description", "details", "code"))
+		isList := len(itemsOf(f.value)) > 0 && (f.words.endsIn("errors", "failures", "problems") || f.words.startsWith("failed", "failing", "unhealthy", "degraded"))
+		isStated := !isText && r.statesFailure(f)
+		if (!isText && !isList && !isStated) || f.words.has(settingWords...) || f.words.isNegated() || f.isOfAnotherTime() {
 			continue
 		}
 		// Beside good news, these are often left from an attempt before.
 		if (f.words.has("last") && (r.isReady() || phase(r).Health == duck.Healthy)) ||
-			(isList && phraseOf(phase(r).Reason).is(doneWords...)) || (isText && isWellPart) {
+			(isList && phraseOf(phase(r).Reason).is(doneWords...)) || (!isList && isWellPart) {
 			continue
 		}
 		switch text := messageOf(f.value); {
+		case isStated:
+			return r.says(duck.Degraded, "Error", f.name, text)
 		case isList:
 			return r.says(duck.Degraded, "Error", f.name, withDetail("not empty", text))
 		case !slices.Contains([]string{"", "none", "nil", "null", "false", "ok", "noerror", "noerrors", "na"}, phraseOf(text).without()):
@@ -144,10 +147,20 @@ func errorField(r *report) clue {
 	if level := cmp.Or(r.status.text("level"), r.status.text("severity")); r.parent != nil && r.name == "" && phraseOf(level).is("error", "fatal") {
 		return r.says(duck.Degraded, "Error", "level", level)
 	}
-	if r.parent == nil && len(r.summaries) == 0 && phraseOf(r.status.text("reason")).statesFailure() {
-		return clue{Diagnosis: finding(duck.Degraded, "Error", r.detail())}
-	}
 	return clue{}
+}
+
+// statesFailure reports whether a member of the status that is no phase does: in one
+// word, whatever it is called, or in a reason or message that no summary overrules.
+func (r *report) statesFailure(f field) bool {
+	if r.parent != nil || f.words.endsIn(statusWords...) || f.words.endsIn("name", "namespace", "type") {
+		return false
+	}
+	words := phraseOf(textOf(f.value))
+	if f.words.endsIn("reason", "message") {
+		return len(r.summaries) == 0 && words.statesFailure() && (f.words.endsIn("reason") || !words.endsIn(failureWords...)) // as "0 failed" does
+	}
+	return len(words) == 1 && len(words[0]) == len(textOf(f.value)) && words.statesFailure()
 }
 
 func (r *report) hasGoodWord() bool {
@@ -168,18 +181,20 @@ func boolean(r *report) (gravest clue) {
 		// A part that is not available may be an update, and is no concern then.
 		isGoal := slices.Contains(goalNames, f.name) && (r.parent == nil || f.name != "available")
 		isVerdict := slices.Contains(verdictNames, f.name)
+		isStep := (f.words.endsIn("ready") && !f.words.isNegated()) || f.words.is("applied", "complete", "completed", "done") ||
+			(r.parent == nil && f.words.is("connected", "deployed", "initialized", "installed", "uptodate"))
 		word := vocabulary[f.words.without("is", "has")]
 		switch {
 		case truth == isTrue && (isGoal || isVerdict):
 			gravest = gravest.or(clue{Diagnosis: healthy})
 		case truth == isFalse && isVerdict:
 			gravest = gravest.or(r.says(duck.Degraded, "Unhealthy", f.name, "false"))
-		case truth == isFalse && (isGoal || (!r.isReady() && !f.words.isNegated() && (f.words.endsIn("ready") || f.words.is("applied", "complete", "completed", "done")))):
+		case truth == isFalse && (isGoal || (isStep && !r.isReady())):
 			gravest = gravest.or(r.says(duck.Progressing, "NotReady", f.name, "false"))
-		case truth == isFalse:
-		case word == duck.Degraded && f.words.endsIn(failureWords...):
+		case truth == isFalse || f.words.has(settingWords...) || f.words.isNegated() || f.isOfAnotherTime():
+		case f.words.endsIn(failureWords...) && (word == duck.Degraded || f.words.endsIn("failed")):
 			gravest = gravest.or(r.says(duck.Degraded, "Unhealthy", f.name, "true"))
-		case f.isInProgress() || (word == duck.Progressing && r.parent == nil):
+		case f.isInProgress() || (r.parent == nil && (word == duck.Progressing || f.words.has("pending", "needs"))):
 			gravest = gravest.or(r.says(duck.Progressing, "InProgress", f.name, "true"))
 		case word == duck.Suspended && f.words.endsIn(restingWords...):
 			gravest = gravest.or(r.says(duck.Suspended, "Suspended", f.name, "true"))

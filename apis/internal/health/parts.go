@@ -14,7 +14,8 @@ const maxPartDepth = 5
 // words in members named like clusterState.
 func parts(r *report) (gravest clue) {
 	for _, f := range r.fields {
-		gravest = gravest.or(walk{whole: r, isNamed: f.words.endsIn(statusWords...)}.field(r, f, 1))
+		isNamed := f.words.endsIn(statusWords...) || (f.words.startsWith("last") && f.words.endsIn("operation", "reconcile", "sync", "update"))
+		gravest = gravest.or(walk{whole: r, isNamed: isNamed}.field(r, f, 1))
 	}
 	return gravest
 }
@@ -32,8 +33,8 @@ func (w walk) field(r *report, f field, depth int) clue {
 	}
 	switch value := f.value.(type) {
 	case string:
-		// A member such as podStates has a word under each name.
-		isWord := f.words.endsIn(statusWords...) || (r.name != "" && f.words.without("message", "reason") != "" && isWordMap(r))
+		// A member such as podStates has a word under each name. Those of a task that has ended are its attempts.
+		isWord := f.words.endsIn(statusWords...) || (r.name != "" && f.words.without("message", "reason") != "" && isWordMap(r) && !w.whole.hasEnded())
 		if isWord && !slices.Contains(phaseNames, f.name) {
 			return w.weigh(r, r.word(f.name, value))
 		}
@@ -51,11 +52,17 @@ func (w walk) field(r *report, f field, depth int) clue {
 	return clue{}
 }
 
-// isWordMap reports whether a part is named for states, and its first few members are each one.
+// isWordMap reports whether the first few members of a part are each a state. Unless
+// its name says so, it takes two, and none that marks a setting or a record of one thing.
 func isWordMap(r *report) bool {
-	return phraseOf(r.name).endsIn("state", "states", "statuses", "phases") && !slices.ContainsFunc(r.fields[:min(len(r.fields), 4)], func(f field) bool {
+	name := phraseOf(r.name)
+	isNamed := name.endsIn("state", "states", "statuses", "phases")
+	if !isNamed && (len(r.fields) < 2 || name.has(settingWords...)) {
+		return false
+	}
+	return !slices.ContainsFunc(r.fields[:min(len(r.fields), 4)], func(f field) bool {
 		words := phraseOf(textOf(f.value))
-		return len(words) != 1 || words.meaning() == ""
+		return len(words) != 1 || words.meaning() == "" || (!isNamed && (f.words.has(settingWords...) || f.words.endsIn(statusWords...)))
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/duckwatch/duckwatch/duck"
 )
@@ -40,13 +41,17 @@ func replicaCounts(r *report) clue {
 	}
 	existing, hasExisting := r.status.number("replicas")
 	updated, hasUpdated := r.status.number(updatedNames...)
+	speaksOfReady := func(f field) bool { return f.words.has(haveWords...) || f.words.has("unavailable") }
+	if hasUpdated && !r.isSummedUp() && !slices.ContainsFunc(r.fields, speaksOfReady) {
+		n.available = 0 // what counts the updated counts the ready too, and leaves out a zero
+	}
 	switch {
 	case hasUpdated && r.parent == nil: // a part has no strategy to go by
 		n.existing, n.updated, n.toUpdate = existing, updated, toUpdate(desired, strategy, held)
 	case counted && r.parent == nil && r.headline == nil:
 		n.existing = existing
 	case hasExisting && len(r.summaries) == 0 && !counted: // it has no other count
-		n.existing, n.available = existing, existing
+		n.existing, n.available = existing, min(existing, n.available)
 	}
 	switch d := n.diagnose(); {
 	case d.Health != duck.Healthy && r.parent != nil:
@@ -81,6 +86,8 @@ func (r *report) isScaledToZero() bool {
 var (
 	haveWords = []string{"ready", "available", "healthy"}
 	wantWords = []string{"desired", "expected"}
+	// stageWords count those that have come part of the way.
+	stageWords = []string{"current", "updated", "uptodate"}
 	// countWords are left out of a count's name to find what it counts.
 	countWords = slices.Concat(haveWords, wantWords, []string{"count", "current", "num", "number", "of", "total"})
 	// unitNouns are all meant to be available, as addresses or bytes are not.
@@ -89,19 +96,26 @@ var (
 
 // counts pairs other counts by their names, as readyNodes with expectedNodes, and reads those written as 2/3.
 func counts(r *report) (gravest clue) {
-	var wanted map[string]int64
+	wanted := sync.OnceValue(r.wantedCounts)
 	for _, f := range r.fields {
 		have, isCount := numberOf(f.value)
 		switch {
 		case f.words.has(settingWords...) || f.isOfAnotherTime():
 		case isCount && have > 0 && f.words.has("unhealthy", "degraded", "failing"):
 			gravest = gravest.or(r.says(duck.Degraded, "Unhealthy", f.name, strconv.FormatInt(have, 10)))
+		case have > 0 && f.isOfTheUnready():
+			gravest = gravest.or(r.says(duck.Progressing, "NotReady", f.name, strconv.FormatInt(have, 10)))
+		case len(itemsOf(f.value)) > 0 && f.isOfTheUnready():
+			gravest = gravest.or(r.says(duck.Progressing, "NotReady", f.name, "not empty"))
 		case isCount && f.words.has(haveWords...) && !f.words.isNegated() && !slices.Contains(availableNames, f.name):
-			if wanted == nil {
-				wanted = r.wantedCounts()
-			}
 			noun := f.words.without(countWords...)
-			if want, ok := wanted[noun]; ok && (!f.words.has("available") || slices.Contains(unitNouns, noun)) {
+			if want, ok := wanted()[noun]; ok && (!f.words.has("available") || slices.Contains(unitNouns, noun)) {
+				gravest = gravest.or(r.tally(f.name, have, want))
+			}
+		case isCount && f.words.has(stageWords...) && !f.words.has("replicas") && !slices.Contains(updatedNames, f.name):
+			// These may fall short, but to have them all does not show that they are well.
+			noun := f.words.without(slices.Concat(countWords, stageWords)...)
+			if want := wanted()[noun]; have < want && slices.Contains(unitNouns, noun) && r.parent == nil && !r.isTask() {
 				gravest = gravest.or(r.tally(f.name, have, want))
 			}
 		case f.words.has(haveWords...) || f.words.has("replicas"):
@@ -115,9 +129,20 @@ func counts(r *report) (gravest clue) {
 	return gravest
 }
 
+// isOfTheUnready reports whether a member counts or lists what is not ready, as unreadyMembers does.
+func (f field) isOfTheUnready() bool {
+	return f.words.has("unready") || (f.words.has("not") && f.words.has("ready")) ||
+		(f.words.has("unavailable", "offline") && f.words.has(unitNouns...) && !slices.Contains(unavailableNames, f.name))
+}
+
 // wantedCounts gives how many there should be of each noun, and under "" of whatever is counted.
 func (r *report) wantedCounts() map[string]int64 {
 	wanted := map[string]int64{}
+	if n, ok := r.spec.number("replicas"); ok {
+		for _, noun := range []string{"", "instances", "members", "nodes", "pods"} {
+			wanted[noun] = n
+		}
+	}
 	for _, explicit := range []bool{false, true} {
 		for _, f := range r.fields {
 			n, ok := numberOf(f.value)
@@ -153,12 +178,15 @@ func versions(r *report) clue {
 	}
 	for _, f := range r.fields {
 		current := textOf(f.value)
-		if current == "" || !f.words.startsWith("current") || !f.words.endsIn("revision", "version", "hash", "image", "primary") {
+		noun, isCurrent := strings.CutPrefix(f.name, "current")
+		if f.name == "version" {
+			noun, isCurrent = "Version", true
+		}
+		if current == "" || !isCurrent || !f.words.endsIn("revision", "version", "hash", "image", "primary") {
 			continue
 		}
 		for _, prefix := range []string{"desired", "target", "update"} {
-			name := prefix + strings.TrimPrefix(f.name, "current")
-			if wanted := r.status.text(name); wanted != "" && wanted != current {
+			if wanted := r.status.text(prefix + noun); wanted != "" && wanted != current {
 				return r.says(duck.Progressing, "Updating", f.name, current+", and not yet "+wanted)
 			}
 		}

@@ -30,6 +30,8 @@ type customSpec struct {
 	Suspended      any `json:"suspended"`
 	Pause          any `json:"pause"`
 	Paused         any `json:"paused"`
+	Stopped        any `json:"stopped"`
+	Shutdown       any `json:"shutdown"`
 	State          any `json:"state"`
 	DesiredState   any `json:"desiredState"`
 	RunPolicy      any `json:"runPolicy"`
@@ -40,7 +42,7 @@ type customSpec struct {
 func (s customSpec) members() map[string]any {
 	return map[string]any{
 		"replicas": s.Replicas, "instances": s.Instances, "count": s.Count, "parentRefs": s.ParentRefs,
-		"suspend": s.Suspend, "suspended": s.Suspended, "pause": s.Pause, "paused": s.Paused,
+		"suspend": s.Suspend, "suspended": s.Suspended, "pause": s.Pause, "paused": s.Paused, "stopped": s.Stopped, "shutdown": s.Shutdown,
 		"state": s.State, "desiredState": s.DesiredState, "runPolicy": s.RunPolicy, "strategy": s.Strategy, "updateStrategy": s.UpdateStrategy,
 	}
 }
@@ -98,6 +100,9 @@ func (r *report) read(status members) {
 	items, isList := status["conditions"].([]any)
 	if other := status["conditions"]; !isList && other != nil && (membersOf(other) == nil || len(membersOf(other)) > 0) {
 		r.unreadable = "status.conditions"
+	}
+	if only := membersOf(status["condition"]); len(items) == 0 && only != nil {
+		items = []any{status["condition"]}
 	}
 	if slices.ContainsFunc(items, func(item any) bool { return item != nil && membersOf(item) == nil }) {
 		r.unreadable = "status.conditions"
@@ -185,6 +190,11 @@ func (r *report) holds(types ...string) bool {
 }
 
 func (r *report) isReady() bool { return r.headline != nil && r.headline.Status == isTrue }
+
+// isSummedUp reports whether a condition sums up this report, or one that it is a part of.
+func (r *report) isSummedUp() bool {
+	return r != nil && (len(r.summaries) > 0 || r.parent.isSummedUp())
+}
 
 // time returns that of a member such as startedAt or startTime, by the first word of its name.
 func (r *report) time(words []string) time.Time {

@@ -19,14 +19,17 @@ var (
 	// earlyTypes are true long before an object is well.
 	earlyTypes = []string{"running", "active", "initialized", "initialised", "launched", "scheduled", "started"}
 	// restingWords end the types that are true while an object rests.
-	restingWords = []string{"paused", "suspended", "stopped", "hibernated", "hibernation"}
+	restingWords = []string{"paused", "suspended", "stopped", "hibernated", "hibernation", "shutdown"}
 )
 
 // The names of members.
 var (
-	pauseNames      = []string{"suspend", "suspended", "pause", "paused"}
+	pauseNames      = []string{"suspend", "suspended", "pause", "paused", "stopped", "shutdown"}
 	phaseNames      = []string{"phase", "state", "status", "health", "compliant"}
-	generationNames = []string{"observedGeneration", "lastObservedGeneration", "observed_generation", "reconciledGeneration", "lastReconciledGeneration"}
+	generationNames = []string{
+		"observedGeneration", "lastObservedGeneration", "observed_generation", "reconciledGeneration", "lastReconciledGeneration",
+		"appliedGeneration", "lastAppliedGeneration", "syncedGeneration", "lastSyncedGeneration",
+	}
 	// goalNames are false while there is work to do, and verdictNames when something is wrong.
 	goalNames    = []string{"ready", "isReady", "readyToUse", "available", "succeeded", "synced", "reconciled", "provisioned"}
 	verdictNames = []string{"healthy", "success", "successful", "pass", "passed", "valid"}
@@ -42,26 +45,28 @@ var (
 	startWords = []string{"start", "started"}
 	endWords   = []string{"end", "ended", "finish", "finished", "complete", "completed", "completion", "termination"}
 	// statusWords end the name of a member that is there to say how something is doing.
-	statusWords = []string{"phase", "phases", "state", "states", "status", "statuses", "health", "compliant", "result", "outcome"}
+	statusWords = []string{"phase", "phases", "state", "states", "status", "statuses", "health", "compliant", "result", "outcome", "verdict"}
 	// otherTimeWords mark what was or is to be, and copies of a spec.
 	otherTimeWords = setOf(`archived attempt attempts deprecated desired events executions expected histories historical history
 		initial journal log logs next old original past prev previous prior recent requested retries revisions runs spec
 		template timeline transitions`)
 	// settingWords mark a setting that is named after the trouble that it is about.
-	settingWords = []string{"allow", "allowed", "ignore", "ignored", "max", "min", "on", "threshold", "tolerated"}
+	settingWords = []string{"allow", "allowed", "ignore", "ignored", "level", "max", "min", "on", "policy", "severity", "threshold", "tolerated"}
 )
 
 var (
 	// failureWords leave no doubt, as some other words for trouble do.
-	failureWords = []string{"degraded", "error", "errored", "errors", "failed", "failing", "failure", "unhealthy"}
+	failureWords = []string{
+		"aborted", "broken", "crashed", "degraded", "error", "errored", "errors", "failed", "failing", "failure", "faulted", "invalid", "rejected", "unhealthy",
+	}
 	// doneWords say that a piece of work has ended well.
-	doneWords = []string{"complete", "completed", "done", "finished", "succeeded", "success", "successful", "successfully"}
+	doneWords = []string{"complete", "completed", "done", "finished", "succeed", "succeeded", "success", "successful", "successfully"}
 	// finalPhases are final only as a whole phase: UpdateFailed is usually tried again.
 	finalPhases = []string{"failed", "failure", "aborted", "canceled", "cancelled"}
 	// taskWords end the name of a kind that runs to completion.
 	taskWords = []string{"backup", "build", "experiment", "job", "migration", "restore", "run", "task", "workflow"}
 	// stepWords end a type that is true once a step is done, as the healthy words do. As a phase they may be the first of many.
-	stepWords = setOf(`acquired added allocated assigned authenticated authorized built checked cleanedup cloned collected copied
+	stepWords = setOf(`acquired added allocated assigned authenticated authorized balanced built checked cleanedup cloned collected copied
 		created downloaded enforced ensured fetched joined loaded matched met migrated mounted obtained
 		prepared processed provided pulled pushed reachable registered rendered renewed retrieved
 		rotated saved scheduled sent signed stored updated validated written`)
@@ -91,26 +96,26 @@ var vocabulary = indexWords(map[duck.Health]string{
 		unstable unsuccessful unsupported violated violation violations warn warning yellow`,
 	duck.Suspended:   `disabled frozen halted hibernated hibernating hibernation inactive paused shutdown sleeping stopped suspended`,
 	duck.Terminating: `deleted deleting deprovisioning destroying terminating uninstalling`,
-	duck.Progressing: `activating applying attaching awaiting bootstrapping building changes cloning configuring connecting
+	duck.Progressing: `activating applying attaching awaited awaiting bootstrapping building changes cloning configuring connecting
 		creating decommissioning deploying disrupting downloading draining expanding finalising finalizing importing
 		incomplete init initialising initializing inprogress inspecting installing issuing joining launching loading migrating
 		modifying notready outdated outofdate outofsync partial partially pausing pending planning preparing processing progress
 		progressing promoting propagating provisioning pulling queued rebalancing rebooting rebuilding reconciling recovering
 		recreating registering remediating replacing requested resharding resizing restarting restartrequired restoring resuming
 		retrying rolling scaling scalingdown scheduling stale starting stopping submitted suspending switchover syncing
-		unbound uninitialized unready unsynced updating upgrading uploading validating verifying wait waiting`,
+		updating upgrading uploading validating verifying wait waiting`,
 	duck.Healthy: `accepted activated active admitted applied approved attached available bound complete completed compliant
 		configured connected delivered deployed distributed done enabled established exists exported finished fulfilled generated
-		good granted green healthy idle imported initialised initialized installed insync issued latest live merged normal ok
+		good granted green healthy idle imported initialised initialized installed insync inuse issued latest live merged normal ok
 		online operational pass passed populated programmed promoted propagated protected provisioned published ready
-		reconciled released replicated resolved restored running satisfied serving stable succeed succeeded success successful
+		reconciled released replicated resolved restored running satisfied serving stable steady succeed succeeded success successful
 		successfully synced synchronised synchronized upgraded uploaded uptodate valid verified`,
 })
 
 // compounds are the runs of words that mean something as one.
 var compounds = []phrase{
 	{"not", "found"}, {"back", "off"}, {"timed", "out"}, {"up", "to", "date"}, {"out", "of", "date"}, {"out", "of", "sync"},
-	{"in", "sync"}, {"non", "compliant"}, {"scaling", "down"}, {"scale", "down"}, {"scaled", "down"}, {"shut", "down"},
+	{"in", "sync"}, {"in", "use"}, {"non", "compliant"}, {"scaling", "down"}, {"scale", "down"}, {"scaled", "down"}, {"shut", "down"},
 	{"already", "exists"}, {"rolled", "back"}, {"cleaned", "up"}, {"restart", "required"}, {"dead", "letter"},
 	{"with", "warning"}, {"with", "warnings"},
 }

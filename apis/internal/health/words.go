@@ -73,11 +73,14 @@ func (p phrase) without(words ...string) string {
 }
 
 // meaning is the worst that any word means, or "". Negated, a good word means
-// progressing and any other nothing: NotReady, NoErrors.
+// progressing and any other nothing: NotReady, Unready, NoErrors.
 func (p phrase) meaning() duck.Health {
 	var worst duck.Health
 	for i, word := range p {
 		health := vocabulary[word]
+		if root, isUndone := strings.CutPrefix(word, "un"); health == "" && isUndone && (vocabulary[root] == duck.Healthy || stepWords[root]) {
+			health = duck.Progressing
+		}
 		if health == duck.Healthy && p.isNegated() {
 			health = duck.Progressing
 		} else if i > 0 && p[i-1:i].isNegated() {
@@ -98,6 +101,9 @@ func (p phrase) meaningAsPhase() duck.Health {
 	if health == "" && (workNouns[p[0]] || workNouns[p.last()]) && !p.isNegated() && !stepWords[p.last()] {
 		return duck.Progressing
 	}
+	if p.startsWith("running") && (workNouns[p.last()] || p.endsIn(taskWords...)) {
+		return duck.Progressing
+	}
 	for i, word := range p {
 		isWork := (i == 0 || (i == len(p)-1 && health == "")) && strings.HasSuffix(word, "ing") && len(word) > len("thing") && !steadyWords[word]
 		isDenied := i > 0 && p[i-1] == "not" && !slices.Contains(optionWords, word)
@@ -111,6 +117,12 @@ func (p phrase) meaningAsPhase() duck.Health {
 // statesFailure reports whether the phrase surely does, as SyncFailed or "failed to sync".
 func (p phrase) statesFailure() bool {
 	return !p.isNegated() && !p.has("recovered") && (p.endsIn(failureWords...) || (p.startsWith("failed", "error", "unable", "cannot") && vocabulary[p.last()] != duck.Healthy))
+}
+
+// statesWork reports whether the phrase surely does, as ClusterUpgrading. Many give Reconciling as their only reason.
+func (p phrase) statesWork() bool {
+	return !p.isNegated() && !p.endsIn("reconciling", "syncing", "changes", "requested", "submitted") &&
+		(vocabulary[p.last()] == duck.Progressing || p.startsWith("partial", "partially"))
 }
 
 func meaningOf(text string) duck.Health { return phraseOf(text).meaning() }

@@ -15,6 +15,8 @@
 - {want: unknown by no-convention, status: {conditions: [Created=True, Running=True], startTime: "2024-05-01T11:00:00Z"}}
 - {want: unknown by no-convention, status: {conditions: [Deprecated=True]}}
 - {want: unknown by no-convention, status: {conditions: [Scheduled=True, DriftFound=True]}}
+- {want: unknown by no-convention, status: {conditions: [Progressing=False/Waiting, Degraded=False]}}
+- {want: unknown by no-convention, spec: {replicas: 2}, status: {currentNodes: 2}}
 
 - {want: unknown by unreadable, status: {conditions: 3, phase: Ready}}
 
@@ -30,10 +32,13 @@
 - {want: suspended by paused, metadata: {annotations: {a.example/pause-reconciliation: "true"}}, status: {phase: Ready}}
 - {want: suspended by paused, metadata: {annotations: {a.example/reconcile: disabled}}, status: {phase: Ready}}
 - {want: suspended by paused, spec: {state: stopped}, status: {conditions: [Ready=True]}}
+- {want: suspended by paused, spec: {shutdown: true}, status: {conditions: [PodsReady=True]}}
+- {want: suspended by paused, status: {conditions: [Ready=True/Hibernated]}}
 
 - {want: progressing by stale, status: {observedGeneration: 1, conditions: [Ready=True]}}
 - {want: progressing by stale, status: {observedGeneration: 1, conditions: [Stalled=True]}}
 - {want: progressing by stale, status: {lastObservedGeneration: 1, phase: Ready}}
+- {want: progressing by stale, status: {lastAppliedGeneration: 1, phase: Ready}}
 
 - {want: failed by final-condition, status: {observedGeneration: 1, conditions: [{type: Stalled, status: "True", observedGeneration: 2}]}}
 - {want: failed by final-condition, status: {conditions: [Succeeded=False/Timeout]}, finished: true}
@@ -67,6 +72,13 @@
 - {want: healthy by summary-condition, status: {conditions: [Ready=True], history: [{status: failed}], previousAttempts: [{error: refused}], lastFailure: {phase: Failed}}}
 - {want: healthy by summary-condition, status: {conditions: [Ready=True], backups: [{phase: Failed, finishedAt: "2024-05-01T11:00:00Z"}, {phase: Completed, finishedAt: "2024-05-01T12:00:00Z"}]}}
 - {want: healthy by summary-condition, status: {conditions: [Ready=True/RecoveredFromFailure, BackupReady=False/Disabled, CacheReady=False/NotRequired]}}
+- {want: progressing by summary-condition, status: {conditions: [Ready=True/ClusterUpgrading]}}
+- {want: healthy by summary-condition, status: {conditions: [Available=True/Reconciling]}}
+- {want: degraded by summary-condition, status: {conditions: [Accepted=True/ConfigInvalid]}}
+- {want: progressing by summary-condition, status: {conditions: [Ready=False/ProcessStopped]}}
+- {want: healthy by summary-condition, status: {conditions: [Ready=True, ProvisioningStarted=True/PreCheckSucceed, Warning=True/LookupFailed]}}
+- {want: healthy by summary-condition, status: {conditions: [Ready=True, IngressAvailable=False/IngressNotAvailable], pools: [{replicas: 2, updatedReplicas: 2}]}}
+- {want: degraded by summary-condition, status: {phase: Running, condition: {type: Ready, status: "False", reason: Error}}}
 
 - {want: degraded by negative-condition, status: {conditions: [Ready=True, Failed=True]}}
 - {want: degraded by negative-condition, status: {conditions: [ready=True, ready=True, error=True]}}
@@ -100,6 +112,15 @@
 - {want: healthy by other-conditions, status: {conditions: [SignatureVerified=True, UpdateAvailable=False]}}
 - {want: progressing by other-conditions, status: {conditions: [Ready=True, DatabaseReady=False]}}
 - {want: progressing by other-conditions, status: {phase: Running, conditions: [ConfigValid=False]}}
+- {want: degraded by other-conditions, status: {conditions: [Ready=True, Connected=False/ConnectionRefused]}}
+- {want: degraded by other-conditions, status: {conditions: [Deployed=True, Irreconcilable=True/ReconcileError]}}
+- {want: degraded by other-conditions, status: {conditions: [Ready=True, {type: Polling, status: "False", message: failed to fetch}]}}
+- {want: progressing by other-conditions, status: {conditions: [Ready=True, UpToDate=False]}}
+- {want: progressing by other-conditions, status: {conditions: [Ready=True, ReconcileSuccess=False]}}
+- {want: progressing by other-conditions, status: {conditions: [Available=True, Balanced=False/Unbalanced]}}
+- {want: progressing by other-conditions, status: {conditions: [ChecksPassed=True, Formed=False/NotAllPodsReady]}}
+- {want: healthy by other-conditions, status: {conditions: [Reconciling=False, Stalled=False]}}
+- {want: healthy by other-conditions, status: {conditions: [Progressing=False/RolloutCompleted]}}
 
 - {want: healthy by phase, status: {phase: Running}}
 - {want: progressing by phase, status: {phase: Running, startedAt: "2024-05-01T11:00:00Z"}}
@@ -132,12 +153,21 @@
 - {want: healthy by phase, status: {phase: Succeeded, finishedAt: "2024-05-01T12:00:00Z", nodes: {first-try: {phase: Failed}}}, finished: true}
 - {want: progressing by phase, status: {phase: Maintenance, conditions: [Ready=True]}}
 - {want: degraded by phase, status: {phase: RollbackCompleted}}
+- {want: progressing by phase, status: {status: runningWorkflow}}
+- {want: progressing by phase, status: {phase: Unassigned, conditions: [Accepted=True]}}
+- {want: healthy by phase, status: {phase: Running, message: 3 passed and 0 failed, logLevel: error, topicName: errors, errors: "0", retryOnFailed: true}}
+- {want: healthy by phase, status: {phase: Running, policy: {a: Active, b: Fail}, change: {type: Scaling, result: Succeeded}}}
+- {want: healthy by phase, status: {phase: Running, replicas: 2, updatedReplicas: 2, unavailableReplicas: 0}}
 
 - {want: degraded by error-field, status: {readyToUse: true, error: {message: no room}}}
 - {want: degraded by error-field, status: {phase: Retrying, error: refused, finishedAt: "2024-05-01T12:00:00Z"}}
 - {want: degraded by error-field, status: {phase: Ready, syncError: no route}, says: no route}
 - {want: degraded by error-field, status: {conditions: [Ready=True], validationErrors: [no such class]}, says: no such class}
 - {want: degraded by error-field, status: {phase: Running, reason: ReconcileFailed}}
+- {want: degraded by error-field, status: {state: attached, robustness: faulted}, says: status.robustness is faulted}
+- {want: degraded by error-field, status: {phase: Running, message: "Failed to create a Service: denied"}}
+- {want: degraded by error-field, status: {phase: Running, errorCode: AccessDenied}}
+- {want: degraded by error-field, status: {phase: Running, problems: [no such output]}}
 
 - {want: healthy by boolean, status: {ready: true}}
 - {want: progressing by boolean, status: {ready: false, phase: Running}}
@@ -147,6 +177,9 @@
 - {want: progressing by boolean, status: {phase: Deployed, upgradeInProgress: Canary}}
 - {want: suspended by boolean, status: {ready: true, paused: true}}
 - {want: healthy by boolean, status: {ready: true, autoScaling: true, ignoreErrors: true}}
+- {want: degraded by boolean, status: {phase: Running, reconcileFailed: true}}
+- {want: progressing by boolean, status: {phase: Active, restartPending: true}}
+- {want: progressing by boolean, status: {phase: Active, upToDate: false}}
 
 - {want: healthy by replicas, spec: {replicas: 0}, status: {observedGeneration: 2, availableReplicas: 0, conditions: [Available=False]}}
 - {want: healthy by replicas, spec: {replicas: 2}, status: {readyReplicas: 2}}
@@ -156,6 +189,7 @@
 - {want: healthy by replicas, spec: {replicas: 2}, status: {updatedReadyReplicas: 2}}
 - {want: progressing by replicas, spec: {replicas: 2}, status: {readyReplicas: 2, updatedReplicas: 2, updatedReadyReplicas: 1}}
 - {want: progressing by replicas, spec: {replicas: 2}, status: {replicas: 1}}
+- {want: progressing by replicas, status: {phase: Running, replicas: 2, updatedReplicas: 2}}
 
 - {want: progressing by counts, status: {ready: 2/3}}
 - {want: healthy by counts, status: {ready: 3/3}}
@@ -163,11 +197,15 @@
 - {want: progressing by counts, spec: {instances: 3}, status: {readyInstances: 2, conditions: [Ready=True]}}
 - {want: healthy by counts, status: {currentHealthy: 3, expectedMachines: 3}}
 - {want: degraded by counts, status: {phase: Ready, unhealthyMembers: 1}}
+- {want: progressing by counts, spec: {replicas: 3}, status: {phase: Running, readyMembers: 1}}
+- {want: progressing by counts, status: {nodes: 3, readyNodes: 3, updatedNodes: 1}}
+- {want: progressing by counts, status: {phase: Running, unreadyMembers: [c]}}
 
 - {want: healthy by schedule, status: {lastScheduleTime: "2024-05-01T12:00:00Z"}}
 - {want: degraded by schedule, status: {lastScheduleTime: "2024-05-01T12:00:00Z", lastSuccessfulTime: "2024-05-01T11:00:00Z"}}
 
 - {want: progressing by versions, status: {phase: Running, currentRevision: a, updateRevision: b}}
+- {want: progressing by versions, status: {phase: Running, version: "9.4", targetVersion: "9.5"}}
 
 - {want: progressing by parents, spec: {parentRefs: [{name: a}, {name: b}]}, status: {parents: [{parentRef: {name: a}, conditions: [Accepted=True]}]}, says: "parentRefs[1]"}
 - {want: progressing by parents, spec: {parentRefs: [{name: a}, {name: b}]}, status: {parents: [{parentRef: {name: a}, conditions: [Accepted=True]}, {parentRef: {name: b}}]}}
@@ -198,3 +236,8 @@
 - {want: degraded by part-phases, status: {conditions: [Ready=True], backups: [{phase: Failed, finishedAt: "2024-05-01T12:00:00Z"}, {phase: Completed, finishedAt: "2024-05-01T11:00:00Z"}]}}
 - {want: degraded by part-phases, apiVersion: networking.istio.io/v1, kind: VirtualService, status: {validationMessages: [{level: ERROR}]}}
 - {want: suspended by part-phases, status: {printableStatus: Stopped, conditions: [Ready=True]}}
+- {want: degraded by part-phases, status: {phase: Running, components: {api: Ready, db: Failed}}}
+- {want: degraded by part-phases, status: {phase: Running, targets: [{state: Active, errors: [refused]}]}}
+- {want: degraded by part-phases, status: {phase: Completed, verdict: Fail}}
+- {want: healthy by part-phases, status: {lastUpdate: {state: succeeded}}}
+- {want: healthy by part-phases, status: {applicationState: {state: COMPLETED}, executorState: {a: FAILED, b: COMPLETED}, terminationTime: "2024-05-01T12:00:00Z"}}
