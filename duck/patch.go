@@ -64,8 +64,16 @@ func Copy[T Object](obj T) (T, error) {
 //     these fields that tells all the old entries apart;
 //  3. without such a field, the entry that stood in its place.
 //
-// Where that leaves a doubt and unknown fields are at stake, the error is
-// [ErrAmbiguousEdit]. A stand-in or a stub gives [ErrIncomplete].
+// So without such a field, swapping the values of two entries counts as moving the
+// entries, and replacing one in place counts as changing it. If unknown fields are at
+// stake, these edits give [ErrAmbiguousEdit]:
+//
+//   - changing nothing of an entry but its identifying field (other than uid), which
+//     may be a rename or a replacement;
+//   - removing one of several entries that look the same to the duck;
+//   - changing entries that have no identifying field while removing or moving others.
+//
+// A stand-in or a stub gives [ErrIncomplete].
 func CreatePatch[T Object](stored *unstructured.Unstructured, before, after T) ([]byte, error) {
 	from, err := contentOf(before)
 	if err != nil {

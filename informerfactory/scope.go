@@ -24,6 +24,7 @@ type Scope struct {
 	// Full splits the cache. Objects that it matches are cached whole. The rest
 	// are cached as stubs (see duck.IsStub), which Get replaces with a live
 	// read. It saves memory only: the server still sends every object whole.
+	// There is one watch, so a change of labels cannot hide an object.
 	Full labels.Selector
 	// Shard keeps one part of the objects. List gives that part. Get gives
 	// ErrOutOfScope, and never NotFound, for what may be in another.
@@ -40,7 +41,8 @@ func (s Scope) namespaces() []string {
 
 // A Shard is one of Count parts of a resource, numbered by Index from 0. Every object is in
 // exactly one, by Kubernetes' hash of its UID or, with ByNamespace, of its namespace. The
-// zero value is the whole.
+// zero value is the whole. With ByNamespace, Get gives NotFound in the shard's own
+// namespaces, and ErrOutOfScope in the rest.
 //
 // A server with the ShardedListAndWatch feature sends only that part. Any other
 // sends everything, and the rest is dropped here.

@@ -11,6 +11,7 @@ import (
 // keep less. T is the lease's. f may change the object, and may be called concurrently.
 // Its result must have the same name, namespace, UID and resourceVersion, and should be
 // equal for equal objects. Stand-ins and stubs are cached as they are.
+// It also applies to a live read, and is never given a part that other objects share.
 //
 // Such a lease shares its informers with no other, so they stop at once if Acquire fails.
 func Transform[T duck.Object](f func(T) T) AcquireOption {

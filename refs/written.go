@@ -31,6 +31,8 @@ type write struct {
 }
 
 // A writeLog has the latest write to each object, which reads must not fall behind.
+// Keeping the written objects instead would not serve a read in another API version, or
+// a write to /scale, and would hold whole Secrets.
 type writeLog struct {
 	factory *informerfactory.Factory
 

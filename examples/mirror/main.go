@@ -4,7 +4,16 @@
 //
 //	go run ./examples/mirror http://127.0.0.1:8080/ducks/health http://127.0.0.1:8081/ducks/health
 //
-// An instance that restarts, or can read only some kinds, costs the copy nothing.
+// An instance that restarts, or can read only some kinds, costs the copy nothing:
+//
+//  1. Index objects by UID, and note which URL sent each.
+//  2. When a connection ends, or is silent for two heartbeats, keep its objects, mark
+//     them unconfirmed, and connect again. An event for an object confirms it.
+//  3. At every bookmark, drop the unconfirmed objects, except those whose group and
+//     kind are in a gap. Drop none if a gap has no kind, or the bookmark is restricted.
+//  4. An object leaves the copy when no URL has it. The copy is whole while each URL's
+//     last bookmark is complete and not restricted, and their scopes cover what you want.
+//
 // A bearer token is read from -token-file at each connection, and a private
 // certificate authority from SSL_CERT_FILE.
 package main

@@ -4,6 +4,8 @@
 // It differs from a general tokenizer in keeping the current unit (one API
 // object) in its buffer. A caller that meets something unusual can therefore
 // rewind and hand the same bytes to a general decoder.
+// A tokenizer would have to frame the object first, which scans every byte twice, and it
+// stops at the first error where a verdict needs them all.
 package jsonscan
 
 import (

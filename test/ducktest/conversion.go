@@ -1,9 +1,9 @@
 // Package ducktest helps to test ducks and the code that uses them, with no
 // server and no network: table-driven conversions, a check of a CRD, and an
-// informer factory over YAML fixtures.
+// informer factory or a whole [Cluster] over YAML fixtures.
 //
-// It has no validation, defaulting or pruning. To test against those, or how
-// watches fail, use the real API server in package pond.
+// It has no webhooks, controllers, access checks or CEL rules. For a real API
+// server, use package pond.
 package ducktest
 
 import (

@@ -29,7 +29,8 @@ type Options struct {
 	// Verbose leaves klog's settings alone. By default the first Start removes
 	// the API server's own lines from klog's standard error output, for the
 	// whole process, and lets other code's lines through. A logger given to
-	// klog.SetLogger receives every line either way.
+	// klog.SetLogger receives every line either way. The logger of the server's etcd
+	// client cannot be replaced, so a cancelled request may still leave a line of JSON.
 	Verbose bool
 }
 
