@@ -46,6 +46,8 @@ func (b *branch) isExplainedByTarget(e *edge) bool {
 	needed, cause := e.link.ifTroubled, e.cause
 	if e.isMissing {
 		needed = e.link.ifMissing
+	} else if e.Health == duck.Terminating && isCustom(b.Group) { // it is as good as gone
+		needed = max(needed, e.link.ifMissing)
 	}
 	switch {
 	case e.link.isHold:

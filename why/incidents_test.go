@@ -239,8 +239,25 @@ func TestShapes(t *testing.T) {
 		{"a plain string that is named after a kind", app, a("store: s", vague) + broken, "Store/s", nil},
 		{"the key to a destination, if access is denied", app, a("destination: {secretRef: {name: keys}}", notReady("UploadFailed", "the bucket says: access denied")), "Secret/keys", nil},
 		{"a volume of a pod template", app, a("template: {spec: {volumes: [{name: v, secret: {secretName: keys}}]}}", vague), "Secret/keys", nil},
+		{"a server that does not answer", app, a("storeRef: {name: s}", notReady("Failed", "failed to open connection: connection reset by peer")) + broken, "Store/s", nil},
+		{"or does not deliver", app, a("storeRef: {name: s}", notReady("SyncError", "could not get data from provider")) + broken, "Store/s", nil},
+		{"a tally is no error", app, listing("Failed", "Tasks Completed: 2 (Failed: 1, Cancelled 0), Skipped: 0", "children: [{kind: Store, name: s}]") + broken, "Store/s", nil},
+		{"nor is what it did next", app, a("storeRef: {name: s}", notReady("Failed", "analysis failed, rolled back")) + broken, "Store/s", nil},
+		{"a list that it speaks of", app, listing("Failed", "the pre-upgrade hook gave no result", "hooks: [{kind: Store, name: s}]") + broken, "Store/s", nil},
+		{"a missing input, if it is only called invalid", app, a("tokenSecretRef: {name: token}", notReady("ValidationFailed", "unable to validate app")), "Secret/token", nil},
+		{"a password, whatever the symptom", app, a("passwordSecretRef: {name: smtp}", notReady("ConfigError", "the mailer is not configured")), "Secret/smtp", nil},
+		{"or a Service", app, a("serviceRef: {name: hook}", notReady("DeliveryFailed", "12 deliveries dropped")), "Service/hook", nil},
+		{"or what it acts on", app, a("targetRef: {kind: Deployment, name: web}", notReady("NoSamples", "no recommendation computed")), web, nil},
+		{"an input that is being deleted", app, a("input: {kind: Store, name: s}", notReady("BindFailed", "binding was rejected")) + deleted(object("Store/s", healthy), "example.com/hold"), "Store/s", says("example.com/hold")},
+		{"a member that has the end of a kind's name", app, a("storageLocation: l", vague) + object("BackupStorageLocation/l", failed), "BackupStorageLocation/l", nil},
 
 		// What must not be blamed.
+		{"the absence of what such a member may not mean", app, a("locationRef: {name: eu}", vague) + object("BackupLocation/l", healthy), app, nil},
+		{"a token that looks like one", app, a("accessToken: hunter2", vague) + object("UserAccessToken/hunter2", failed), app, nil},
+		{"trouble beside something that it cannot do", app, a("storeRef: {name: s}", notReady("Failed", "cannot shrink the volume")) + broken, app, nil},
+		{"or cannot have", app, a("storeRef: {name: s}", notReady("Failed", "version 13.1 is not available in this region")) + broken, app, nil},
+		{"or cannot reach", app, a("storeRef: {name: s}", notReady("Failed", "failed to connect to the bucket: connection refused")) + broken, app, nil},
+		{"or beside a reason that tells all", app, a("storeRef: {name: s}", notReady("DuplicateName", "")) + broken, app, nil},
 		{"trouble beside an error, and a Ready that only sums it up", app, a("storeRef: {name: s}", `status: {conditions: [{type: Ready, status: "False", reason: Unavailable},
 			{type: Synced, status: "False", reason: ReconcileError, message: the region has no such machine type}]}`) + broken, app, says("no such machine type")},
 		{"custom objects that it is to make", app, a("resourceRefs: [{kind: Store, name: o1}], resultRef: {kind: Store, name: o2}, child: {kind: Store, name: o3, template: {}}", vague), app, nil},
@@ -290,6 +307,10 @@ func TestDeletions(t *testing.T) {
 		{
 			"it cannot be emptied", "Namespace/far", object("APIService/v1.metrics.k8s.io", `status: {conditions: [{type: Available, status: "False"}]}`) +
 				deleted(object("Namespace/far", `status: {phase: Terminating, conditions: [{type: NamespaceDeletionDiscoveryFailure, status: "True", message: "metrics.k8s.io/v1: stale"}]}`)), "APIService/v1.metrics.k8s.io", nil,
+		},
+		{
+			"the error that keeps a finalizer on", "App/a",
+			deleted(object("App/a", `status: {conditions: [{type: Synced, status: "False", reason: ReconcileError, message: the subnet has interfaces}]}`), "f"), "App/a", says("the subnet has interfaces"),
 		},
 		{"what it refers to does not hold it", "App/a", deleted(object("App/a", "spec: {storeRef: {name: s}, secretRef: {name: gone}}"), "f") + object("Store/s", failed), "App/a", nil},
 	})

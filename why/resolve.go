@@ -15,6 +15,8 @@ type catalog struct {
 	all []kinds.Kind
 	// byName is keyed by the Kind in lower case.
 	byName map[string][]kinds.Kind
+	// byEnd has each custom kind under the last words of its name, also in lower case.
+	byEnd map[schema.GroupKind][]kinds.Kind
 	// gaps are why there may be more.
 	gaps []error
 	// absent says why a kind is not there. It is kinds.ErrNotServed if no such object can exist.
@@ -23,10 +25,14 @@ type catalog struct {
 
 func newCatalog(all []kinds.Kind, gaps []error, absent func(schema.GroupKind) error) *catalog {
 	slices.SortFunc(all, kinds.Compare)
-	c := &catalog{all: all, byName: map[string][]kinds.Kind{}, gaps: gaps, absent: absent}
+	c := &catalog{all: all, byName: map[string][]kinds.Kind{}, byEnd: map[schema.GroupKind][]kinds.Kind{}, gaps: gaps, absent: absent}
 	for _, kind := range all {
 		name := strings.ToLower(kind.Kind)
 		c.byName[name] = append(c.byName[name], kind)
+		for words := wordsOf(kind.Kind); len(words) > 1 && isCustom(kind.Resource.Group); words = words[1:] {
+			end := schema.GroupKind{Group: kind.Resource.Group, Kind: strings.Join(words[1:], "")}
+			c.byEnd[end] = append(c.byEnd[end], kind)
+		}
 	}
 	return c
 }
@@ -124,13 +130,18 @@ func saysRef(member []string) bool { return slices.ContainsFunc(member, refWords
 // member returns the words of the last name in the link's path.
 func (l *link) member() []string { return wordsOf(l.field[strings.LastIndexByte(l.field, '.')+1:]) }
 
+func stemOf(member []string) []string {
+	for len(member) > 0 && fillers.Has(member[len(member)-1]) {
+		member = member[:len(member)-1]
+	}
+	return member
+}
+
 // guess goes by the longest end of the member's name that is a kind, as in tlsSecretRef.
+// Failing that, the member may be the end of a kind of the object's group, as storeRef is of SecretStore.
 func (c *catalog) guess(l *link, from Ref) ([]kinds.Kind, error) {
 	member := l.member()
-	stem := member
-	for len(stem) > 0 && fillers.Has(stem[len(stem)-1]) {
-		stem = stem[:len(stem)-1]
-	}
+	stem := stemOf(member)
 	for i := range stem {
 		plural := strings.Join(stem[i:], "")
 		for _, name := range []string{plural, strings.TrimSuffix(plural, "s"), strings.TrimSuffix(plural, "es")} {
@@ -155,6 +166,12 @@ func (c *catalog) guess(l *link, from Ref) ([]kinds.Kind, error) {
 			}
 			return found, nil
 		}
+	}
+	// A string under accessToken or apiKey is no name, and must not be sent as one.
+	isName := !l.isString || !slices.Contains(member, "key") && !slices.ContainsFunc(member, accessWords.Has) && len(member) > 1
+	if found := c.byEnd[schema.GroupKind{Group: from.Group, Kind: strings.Join(stem, "")}]; len(found) > 0 && isName {
+		l.isAbridged = true
+		return found, nil
 	}
 	return nil, errNoReference
 }

@@ -36,6 +36,8 @@ type link struct {
 
 	// These tell how a link that was found by shape is written.
 	isString, isOptional bool
+	// isAbridged says that the member has only the end of the kind's name.
+	isAbridged bool
 	// isDefinition says that other members describe the target, as if to make it.
 	isDefinition bool
 	// isOutput says that they give all that it takes to make it.

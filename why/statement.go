@@ -33,20 +33,25 @@ type statement struct {
 	words, mentions, parts sets.Set[string]
 	// isVague is true if it says no more than that something is wrong, and isWaiting if it says that something else is not ready.
 	isVague, isWaiting bool
+	// isOnlyRefused is true if its reason calls it invalid, and nothing says in what. It may name what does not exist.
+	isOnlyRefused bool
 }
 
 func wordSet(words string) sets.Set[string] { return sets.New(strings.Fields(words)...) }
 
 var (
-	waitingWords = wordSet("wait waits waiting awaiting pending blocked dependency dependencies dependent depends prerequisite unresolved")
+	waitingWords = wordSet("wait waits waiting awaiting pending blocked dependency dependencies dependent depends prerequisite prerequisites precondition preconditions unresolved")
 	// notReadyWords tell of another object in a message. In a reason they are as likely to be about the object itself.
 	notReadyWords = wordSet("ready unready available unavailable health healthy unhealthy degraded upstream backend backends endpoints referenced reference")
 	// reachWords tell of another object unless other words say what was out of reach.
-	reachWords   = wordSet("timeout timed deadline context unreachable reach refused down resolve resolved address dial tcp connect connection")
+	reachWords = wordSet("timeout timed deadline context unreachable reach refused down resolve resolved address dial tcp connect connection")
+	// farWords say no more than that something else did not answer, or did not deliver.
+	farWords = reachWords.Union(wordSet(`exceeded reset closed peer open contact call request response initialize obtain get fetch retrieve read load
+		data server host client provider remote api`))
 	absenceWords = wordSet("found notfound find missing exist exists absent such get fetch retrieve")
 	accessWords  = wordSet("auth authentication authenticate authorization authorize unauthorized unauthenticated denied credential credentials password token login")
 	// faultWords are of trouble that no other object's recovery would end.
-	faultWords = wordSet("quota invalid immutable syntax parse parsing malformed validation unsupported unmarshal")
+	faultWords = wordSet("quota invalid immutable syntax parse parsing malformed validation unsupported unmarshal duplicate mismatch already")
 	// plainWords say nothing of what is wrong.
 	plainWords = wordSet(`the and but for from with has have had was were are not its this that yet been being could cannot can did does will some all any
 		one more none out off when while until because due see last still only into than after before again now too whether nothing says said
@@ -55,12 +60,16 @@ var (
 		reconcile reconciled reconciling reconciliation progress progressing process processing retry retrying attempt attempts working
 		start started starting run runs running create created creating update updated updating provision provisioning deploy deployed deploying
 		sync synced syncing synchronization apply applied complete completed finished task tasks successfully unsuccessfully check checks
-		controller generation observed seen reported replica replicas pod pods container containers active`)
+		controller generation observed seen reported replica replicas pod pods container containers active
+		step steps component components operational succeeded skipped cancelled canceled incomplete finish
+		reconciler requeue requeued requeueing requeuing backoff retries max giving gave aborted rolled rollback back`)
 
 	camel = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
 	word  = regexp.MustCompile(`[[:alnum:]]+([.-]+[[:alnum:]]+)*`)
 	// quoted is where a diagnosis cites a field or a condition, for want of a message.
 	quoted = regexp.MustCompile(`\bstatus\.\S+( is \w+)?|\b\w+=(True|False|Unknown)\b`)
+	// onOffer is where available tells of what may be asked for, and not of an object's health.
+	onOffer = regexp.MustCompile(`(not |un)available (in|for|on|with) `)
 )
 
 // wordsOf splits a sentence, a path or a name in camel case.
@@ -81,9 +90,9 @@ func clip(text string) string { return text[:min(len(text), maxStatement)] }
 
 var errorWords = wordSet("error failed cannot unable invalid")
 
-// otherErrors are the complaints of a custom object that say more than a diagnosis which only sums them up.
+// otherErrors are the complaints of a custom object that say more than a diagnosis which only sums them up, or tells of its deletion.
 func (b *branch) otherErrors() (errs []string) {
-	if !isCustom(b.Group) || len(telling(clip(b.Message), b.Ref)) >= 2 {
+	if !isCustom(b.Group) || b.Health != duck.Terminating && len(telling(clip(b.Message), b.Ref)) >= 2 {
 		return nil
 	}
 	for _, complaint := range b.complaints {
@@ -113,8 +122,9 @@ func (b *branch) statement() *statement {
 		self: b.Ref, text: text, words: sets.New(wordsOf(clip(b.Reason) + " " + message)...), mentions: sets.New(wordsOf(text)...), parts: sets.New[string](),
 	}
 	particulars := telling(message, b.Ref)
-	b.said.isVague = len(particulars) < 2 || reachWords.IsSuperset(particulars.Delete("exceeded"))
-	b.said.isWaiting = b.said.has(waitingWords) || slices.ContainsFunc(wordsOf(quoted.ReplaceAllString(message, "")), notReadyWords.Has) ||
+	b.said.isVague = len(particulars) < 2 || farWords.IsSuperset(particulars)
+	b.said.isOnlyRefused = b.said.isVague && strings.Contains(strings.ToLower(b.Reason), "valid") && !slices.ContainsFunc(wordsOf(message), faultWords.Has)
+	b.said.isWaiting = b.said.has(waitingWords) || slices.ContainsFunc(wordsOf(onOffer.ReplaceAllString(quoted.ReplaceAllString(message, ""), "")), notReadyWords.Has) ||
 		b.Health == duck.Progressing && strings.HasSuffix(b.Reason, "ing")
 	for _, name := range word.FindAllString(text, -1) {
 		b.said.parts.Insert(name).Insert(strings.Split(name, ".")...)
@@ -156,7 +166,7 @@ func (s *statement) alludesTo(e *edge) bool {
 	if s.names(e.Ref) || s.names(cause.Ref) || s.namesKind(e.Kind) || cause.groupKind() == secrets && (s.has(accessWords) || s.namesKind(cause.Kind)) {
 		return true
 	}
-	if e.link != nil && !e.link.isListed() && s.speaksOf(telling(e.link.field, Ref{}).UnsortedList()...) {
+	if e.link != nil && s.speaksOf(telling(e.link.purpose(), Ref{}).UnsortedList()...) {
 		return true
 	}
 	return !cause.isMissing && len(telling(clip(cause.Message), cause.Ref).Intersection(s.words)) >= 2
@@ -177,7 +187,7 @@ func (s *statement) supports(needed evidence, e *edge) bool {
 	case s.alludesTo(e):
 		return true
 	case s.has(faultWords):
-		return false
+		return e.isMissing && s.isOnlyRefused
 	}
 	isAwaited := e.link == nil || e.link.isListed() || e.service != nil
 	return needed == unlessAtFault || s.isVague || s.isWaiting || isAwaited && s.has(reachWords) || e.isMissing && !holdsData(e.groupKind()) && s.has(absenceWords)

@@ -31,6 +31,14 @@ func (l *link) isListed() bool {
 	return strings.HasPrefix(l.field, "status.") || strings.Contains(l.field, ".resourceRefs[")
 }
 
+// purpose is the part of the path that says what the target is to the object.
+func (l *link) purpose() string {
+	if l.isListed() {
+		return strings.Join(l.member(), " ")
+	}
+	return l.field
+}
+
 // isAside reports whether the object only speaks of the target.
 func (l *link) isAside(from *object, kind schema.GroupKind) bool {
 	path := wordsOf(l.field)
@@ -83,18 +91,22 @@ func (l *link) weigh(from *object, kind schema.GroupKind, isStated bool) {
 // asInput is what it takes to blame the absence of a target, by how sure it is that the link is a reference at all.
 func (l *link) asInput(from *object, kind schema.GroupKind, isStated bool) evidence {
 	member := l.member()
+	isRef, isInput := saysRef(member), slices.ContainsFunc(member, inputWords.Has)
 	isSure := false
 	switch {
-	case isStated && !slices.ContainsFunc(member, placeWords.Has) && (isCustom(kind.Group) || saysRef(member)),
-		slices.Contains([]string{"secret ref", "secret key ref", "config map ref", "config map key ref"}, strings.Join(member, " ")):
+	case slices.Contains(member, "pull") && kind == secrets: // an image may not need it
+	case isStated && (isRef || isInput || isCustom(kind.Group) && !slices.ContainsFunc(member, placeWords.Has)),
+		isRef && slices.Contains(sureKinds, kind) && (isInput || slices.Equal(stemOf(member), wordsOf(kind.Kind))):
 		return unlessAtFault
-	case isStated, strings.HasSuffix(kind.Kind, "Class"):
+	case isStated:
 		isSure = true
-	case slices.Contains(member, "pull"): // an image may not need it
-	case saysRef(member):
+	case l.isAbridged:
+	case strings.HasSuffix(kind.Kind, "Class"):
+		isSure = true
+	case isRef:
 		isSure = closeness(kind.Group, from.Group) != unrelated
 	case l.isString && (kind == secrets || kind == services):
-		isSure = slices.ContainsFunc(member, inputWords.Has) || strings.Contains(l.field, ".volumes[")
+		isSure = isInput || strings.Contains(l.field, ".volumes[")
 	default:
 		isSure = !l.isDefinition && slices.Contains(sureKinds, kind)
 	}
