@@ -253,6 +253,7 @@ func TestShapes(t *testing.T) {
 
 		// What must not be blamed.
 		{"the absence of what such a member may not mean", app, a("locationRef: {name: eu}", vague) + object("BackupLocation/l", healthy), app, nil},
+		{"a custom target that it may be about to make", app, a("targetRef: {kind: Store, name: restored}", own), app, nil},
 		{"a token that looks like one", app, a("accessToken: hunter2", vague) + object("UserAccessToken/hunter2", failed), app, nil},
 		{"trouble beside something that it cannot do", app, a("storeRef: {name: s}", notReady("Failed", "cannot shrink the volume")) + broken, app, nil},
 		{"or cannot have", app, a("storeRef: {name: s}", notReady("Failed", "version 13.1 is not available in this region")) + broken, app, nil},

@@ -95,7 +95,8 @@ func (l *link) asInput(from *object, kind schema.GroupKind, isStated bool) evide
 	isSure := false
 	switch {
 	case slices.Contains(member, "pull") && kind == secrets: // an image may not need it
-	case isStated && (isRef || isInput || isCustom(kind.Group) && !slices.ContainsFunc(member, placeWords.Has)),
+	case isStated && isCustom(kind.Group) && !slices.ContainsFunc(member, placeWords.Has), // a target may be its own to make
+		isStated && !isCustom(kind.Group) && (isRef || isInput),
 		isRef && slices.Contains(sureKinds, kind) && (isInput || slices.Equal(stemOf(member), wordsOf(kind.Kind))):
 		return unlessAtFault
 	case isStated:
