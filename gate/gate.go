@@ -161,7 +161,8 @@ func (g *gate) run(outer context.Context) (*Result, error) {
 		}
 		g.hasWaited = g.hasWaited || l.isRead
 		hasFailed := l.has(Failed) && (l.isRead || now.Sub(began) >= firstReading)
-		if l.isOver() || hasFailed || (g.Once && l.isRead) || ctx.Err() != nil {
+		isHeld := g.Hold != nil && g.Hold(l.isOver())
+		if (l.isOver() && !isHeld) || hasFailed || (g.Once && l.isRead) || ctx.Err() != nil {
 			return l.conclusion(), nil
 		}
 		if g.Progress != nil {

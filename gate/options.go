@@ -49,6 +49,10 @@ type Options struct {
 	// Progress is given the state of the wait when that may have changed, and every
 	// second. It is called on the goroutine of Wait, and may keep the Result.
 	Progress func(*Result)
+	// Hold lets several waits pass together. It is told whether nothing is left to wait
+	// for, as often as Progress is called. While it returns true the wait goes on even
+	// so, and sees any lapse or failure. Once overrides it.
+	Hold func(isDone bool) bool
 
 	// Resources, Labels and Fields select what to wait for, in place of objects.
 	// Resources are as for Ignore. Without any, every kind that implements the Duck
