@@ -119,7 +119,7 @@ func TestSeveralClusters(t *testing.T) {
 
 	t.Run("mistakes are refused before any request", func(t *testing.T) {
 		f := newFleet(t, servers, "usage")
-		for _, verb := range []string{"get", "watch"} {
+		for _, verb := range []string{"get", "watch", "wait"} {
 			f.expect(verb+" health --contexts east,nort*", 2, "", `no context matches "nort*"; the kubeconfig has `+eks+", east, west")
 			f.expect(verb+" health --contexts=", 2, "", "--contexts needs a name")
 			f.expect(verb+" health --contexts east --context west", 2, "", "--context is for one cluster")
@@ -175,6 +175,63 @@ func TestSeveralClusters(t *testing.T) {
 		table.Await("note: east: watching")
 		got := squeezed(table.Interrupt())
 		got.Expect(t, 0, "ADDED east a healthy\nADDED "+eks+" a healthy\nADDED west a healthy\nMODIFIED "+eks+" a degraded\nMODIFIED east a failed\n", "connection refused")
+	})
+
+	t.Run("wait passes only while every cluster does", func(t *testing.T) {
+		f := newFleet(t, servers, "hold")
+		const met = ": task.hold.example/a is healthy"
+		f.west.put("a", progressing)
+		f.prod.Refuse()
+		wait := f.start("wait TASKS/a --timeout 5m" + every)
+		wait.Await("warning: " + eks + ": ")
+		wait.Await("east" + met)
+		f.east.put("a", degraded)
+		wait.Await("east: waiting for task.hold.example/a: degraded")
+		f.west.put("a", healthy)
+		must(t, f.prod.Resume())
+		wait.Await("west" + met)
+		wait.Await(eks + met)
+		f.east.put("a", healthy)
+		wait.Wait().Expect(t, 0, "east"+met+"\nwest"+met+"\n"+eks+met+"\n", "connection refused")
+	})
+
+	t.Run("wait ends at a failure in a cluster that had passed", func(t *testing.T) {
+		f := newFleet(t, servers, "fail")
+		f.west.put("a", progressing)
+		summary := filepath.Join(t.TempDir(), "summary.md")
+		cmd := command.New(t, f.kubeconfig, strings.Fields("wait tasks.fail.example/a --timeout 5m -o json"+every)...)
+		cmd.Env = append(cmd.Env, "GITHUB_STEP_SUMMARY="+summary)
+		wait := command.Start(t, cmd)
+		wait.Await("east: task.fail.example/a is healthy")
+		wait.Await(eks + ": task.fail.example/a is healthy")
+		f.east.put("a", failed)
+		result := wait.Wait()
+		result.Expect(t, 3, result.Stdout, "error: east: task.fail.example/a: failed", "Cause: east: Task/a", "--context east'")
+		var got struct {
+			Result        string
+			Clusters      map[string]string
+			Items, Causes []struct{ Cluster string }
+		}
+		must(t, json.Unmarshal([]byte(result.Stdout), &got))
+		if want := "{failed map[" + eks + ":met east:failed west:waiting] [{east} {west} {" + eks + "}] [{east}]}"; fmt.Sprint(got) != want {
+			t.Errorf("got %v, want %s", got, want)
+		}
+		text, err := os.ReadFile(summary)
+		if err != nil || !strings.Contains(string(text), "Cause: east: ") || !strings.Contains(string(text), "west: waiting, with 0 of 1 done") {
+			t.Errorf("%v; the summary is:\n%s", err, text)
+		}
+	})
+
+	t.Run("wait takes a cluster that is away or slow for a gap", func(t *testing.T) {
+		f := newFleet(t, servers, "away")
+		const met = "east: task.away.example/a is healthy\n"
+		f.west.Refuse()
+		f.expect("wait TASKS/a --timeout 0 --contexts east,west", 2, met, "error: west: ", "connection refused")
+		rule := f.prod.Add(faultproxy.Rule{Fault: faultproxy.Hang()})
+		f.expect("wait TASKS/a --timeout 10s"+every, 2, met, "error: west: ", "connection refused", "error: "+eks+": the API server does not answer")
+		if rule.Hits() == 0 {
+			t.Error("no request hung")
+		}
 	})
 }
 

@@ -12,17 +12,52 @@ import (
 	"github.com/duckwatch/duckwatch/internal/printable"
 )
 
+// A waitResult is the gate's Result, over all the clusters.
+type waitResult struct {
+	Outcome gate.Outcome `json:"result"`
+	// Clusters has the outcome of each, if the command names them.
+	Clusters map[string]gate.Outcome `json:"clusters,omitempty"`
+	Items    []inCluster             `json:"items"`
+	Causes   []inCluster             `json:"causes,omitempty"`
+	Errors   []string                `json:"errors,omitempty"`
+	Notes    []string                `json:"notes,omitempty"`
+}
+
+func (r *waitResult) add(v verdict) {
+	worstLast := []gate.Outcome{gate.Met, gate.Waiting, gate.Incomplete, gate.Timeout, gate.Failed}
+	if slices.Index(worstLast, v.Outcome) > slices.Index(worstLast, r.Outcome) {
+		r.Outcome = v.Outcome
+	}
+	if v.cluster != "" {
+		r.Clusters[v.cluster] = v.Outcome
+	}
+	r.Items = append(r.Items, mapped(v.Items, func(item gate.Item) inCluster { return inCluster{v.cluster, item} })...)
+	r.Causes = append(r.Causes, mapped(v.Causes, func(c gate.Cause) inCluster { return inCluster{v.cluster, c} })...)
+	r.Errors = append(r.Errors, mapped(v.Errors, v.about)...)
+	r.Notes = append(r.Notes, mapped(v.Notes, v.about)...)
+}
+
 // conclude prints the result of a wait, and sets the exit status.
-func (a *app) conclude(o *waitOptions, r *gate.Result) error {
+func (a *app) conclude(o *waitOptions, verdicts []verdict) error {
+	r := waitResult{Clusters: map[string]gate.Outcome{}, Items: []inCluster{}}
+	var done, findings, tallies []string
+	for _, v := range verdicts {
+		tallies = append(tallies, v.about(fmt.Sprintf("%s, with %d of %d done", v.Outcome, len(v.With(gate.Met)), len(v.With(gate.Met, gate.Waiting, gate.Failed)))))
+		if o.quiet {
+			v.Items = slices.DeleteFunc(v.Items, func(item gate.Item) bool { return item.Outcome == gate.Met })
+		}
+		r.add(v)
+		done = append(done, mapped(mapped(v.With(gate.Met), o.line), v.about)...)
+		findings = append(findings, v.findings(o, v.Result)...)
+	}
 	if len(r.Errors) > 0 {
 		a.raise(exitIncomplete)
 	}
 	a.raise(map[gate.Outcome]int{gate.Timeout: exitFinding, gate.Failed: exitFailed}[r.Outcome])
-	headline := fmt.Sprintf("%s, with %d of %d done", r.Outcome, len(r.With(gate.Met)), len(r.With(gate.Met, gate.Waiting, gate.Failed)))
-	if o.quiet {
-		r.Items = slices.DeleteFunc(r.Items, func(item gate.Item) bool { return item.Outcome == gate.Met })
+	headline := tallies[0]
+	if len(r.Clusters) > 0 {
+		headline, findings = string(r.Outcome), append(findings, tallies...)
 	}
-	done, findings := mapped(r.With(gate.Met), o.line), a.findings(o, r)
 
 	var err error
 	if o.output.forPeople() {
@@ -50,11 +85,13 @@ func (o *waitOptions) line(item gate.Item) string {
 	return printable.Line(text)
 }
 
+const causeLabel = "Cause: "
+
 // findings is all that a result has to say beside what has met the goal.
 func (a *app) findings(o *waitOptions, r *gate.Result) (texts []string) {
 	add := func(prefix string, lines []string) {
 		for _, line := range lines {
-			texts = append(texts, prefix+printable.Line(line))
+			texts = append(texts, prefix+a.about(printable.Line(line)))
 		}
 	}
 	failures := r.With(gate.Failed)
@@ -63,12 +100,18 @@ func (a *app) findings(o *waitOptions, r *gate.Result) (texts []string) {
 	add("error: ", r.Errors)
 	add("error: ", mapped(failures, o.line))
 	if r.Outcome == gate.Timeout {
-		texts = append(texts, fmt.Sprintf("error: timed out after %v, still waiting for:", o.timeout))
+		add("error: ", []string{fmt.Sprintf("timed out after %v, still waiting for:", o.timeout)})
 		add("  ", mapped(r.With(gate.Waiting), o.line))
 	}
-	texts = append(texts, mapped(r.Causes, gate.Cause.String)...)
+	for _, c := range r.Causes {
+		texts = append(texts, strings.Replace(c.String(), causeLabel, causeLabel+a.about(""), 1))
+	}
 	if len(failures) > 0 && !failures[0].Removed {
-		add("", []string{"See '" + a.whyLine(failures[0].Resource, failures[0].Namespace, failures[0].Name) + "' for the whole tree"})
+		line := a.whyLine(failures[0].Resource, failures[0].Namespace, failures[0].Name)
+		if a.cluster != "" {
+			line += " --context " + a.cluster
+		}
+		texts = append(texts, printable.Line("See '"+line+"' for the whole tree"))
 	}
 	return texts
 }

@@ -36,6 +36,9 @@ func newProgress(a *app, o *waitOptions) *progress {
 
 func (p *progress) summary(r *gate.Result) string {
 	done, blockers := len(r.With(gate.Met)), r.With(gate.Waiting, gate.Failed)
+	if len(blockers) == 0 {
+		return fmt.Sprintf("%d done; waiting for the other clusters", done)
+	}
 	if len(blockers) > 1 {
 		return fmt.Sprintf("%d done; waiting for %d, among them %s", done, len(blockers), p.line(blockers[0]))
 	}
@@ -84,7 +87,7 @@ func (p *progress) tell(r *gate.Result) {
 		lines = append(lines[:progressLines], fmt.Sprintf("and %d more changes; %d done, %d to go", more, len(r.With(gate.Met)), len(waiting)))
 	}
 	for _, line := range lines {
-		p.notef("[%v] %s", time.Since(p.began).Round(time.Second), line)
+		p.notef("[%v] %s", time.Since(p.began).Round(time.Second), p.about(line))
 		p.wrote = time.Now()
 	}
 	p.told = told

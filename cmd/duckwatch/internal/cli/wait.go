@@ -53,6 +53,9 @@ duckwatch wait -k overlays/prod --timeout 10m --max-degraded 2m --stable-for 30s
 # Everything that has a label, whatever the kinds
 duckwatch wait health -l app.kubernetes.io/instance=shop
 
+# In every production cluster at once
+duckwatch wait -f app/ --contexts 'prod-*' --timeout 5m
+
 # A URL, whether or not the object is ready
 duckwatch wait addressable broker/default --for address
 
@@ -81,6 +84,7 @@ duckwatch wait -f app/ --for delete`),
 	o.selection.addTo(cmd)
 	o.files.addTo(cmd)
 	o.output.addTo(cmd)
+	a.addContextsFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.gate.For, "for", "ready", "What to wait for: ready, address, delete, or condition=TYPE[=STATUS]")
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Second, "How long to wait; --stable-for is added to the default. 0 looks once, and a negative time waits for ever")
@@ -132,6 +136,12 @@ func (a *app) wait(ctx context.Context, o *waitOptions, args []string) (err erro
 		if o.objects, err = a.namedIn(ctx, o.files, args[1:], o.selection); err != nil || a.hasFailed() {
 			return err
 		}
+	} else if err := o.selection.validate(args[1:]); err != nil {
+		return err
+	}
+	clusters, err := a.clusters()
+	if err != nil {
+		return err
 	}
 
 	limited := ctx
@@ -140,22 +150,22 @@ func (a *app) wait(ctx context.Context, o *waitOptions, args []string) (err erro
 		limited, cancel = context.WithTimeout(ctx, o.timeout)
 		defer cancel()
 	}
-	result, err := a.waitOnCluster(limited, o, args[1:], newProgress(a, o).show)
+	verdicts := waitOnClusters(limited, o, args[1:], clusters)
 	a.showProgress("")
-	switch {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		return ctx.Err()
-	case err != nil:
-		return err
 	}
-	return a.conclude(o, result)
+	if v := verdicts[0]; v.cluster == "" && v.err != nil {
+		return v.err
+	}
+	return a.conclude(o, verdicts)
 }
 
 // waitOnCluster is all that depends on the cluster. It does not change o, and its
 // error means that there is no result.
-func (a *app) waitOnCluster(ctx context.Context, o *waitOptions, resources []string, progress func(*gate.Result)) (*gate.Result, error) {
+func (a *app) waitOnCluster(ctx context.Context, o *waitOptions, resources []string, hold func(isDone bool) bool) (*gate.Result, error) {
 	options := o.gate
-	options.Progress = progress
+	options.Progress, options.Hold = newProgress(a, o).show, hold
 	if o.objects == nil {
 		if err := a.selectFor(ctx, &options, resources, o.selection); err != nil {
 			return nil, err
