@@ -21,18 +21,28 @@ type verdict struct {
 // waitOnClusters runs a gate for each cluster. Those that have met the goal keep
 // watching until all have, and a failure in one ends them all.
 func waitOnClusters(ctx context.Context, o *waitOptions, resources []string, clusters []*app) []verdict {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
 	verdicts := make([]verdict, len(clusters))
 	line := finishLine{isDone: make([]bool, len(clusters))}
+	failure, fail := context.WithCancel(context.Background())
+	defer fail()
 	var running sync.WaitGroup
 	for i, c := range clusters {
 		running.Go(func() {
-			hold := func(isDone bool) bool { return line.holds(i, isDone) }
+			ctx, stop := context.WithCancel(ctx)
+			defer stop()
+			// A gate that is under way ends at its next look. So one that has failed too finds its causes.
+			spare := context.AfterFunc(failure, stop)
+			hold := func(isDone bool) bool {
+				spare()
+				if failure.Err() != nil {
+					stop()
+				}
+				return line.holds(i, isDone)
+			}
 			if verdicts[i] = c.verdict(ctx, o, resources, hold); verdicts[i].Outcome == gate.Failed {
-				stop()
+				fail()
 			} else {
-				hold(true) // whatever its outcome, there is no more to wait for here
+				line.holds(i, true) // whatever its outcome, there is no more to wait for here
 			}
 		})
 	}
