@@ -15,6 +15,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
 	"github.com/duckwatch/duckwatch/internal/backoff"
+	"github.com/duckwatch/duckwatch/internal/bulletin"
 	"github.com/duckwatch/duckwatch/internal/cause"
 	"github.com/duckwatch/duckwatch/internal/printable"
 )
@@ -87,7 +88,7 @@ func matchContexts(patterns, known []string) (names []string, _ error) {
 		case len(known) == 0:
 			return nil, errors.New("the kubeconfig has no contexts")
 		case len(found) == 0:
-			return nil, fmt.Errorf("no context matches %q; the kubeconfig has %s", pattern, few(known, 10))
+			return nil, fmt.Errorf("no context matches %q; the kubeconfig has %s", pattern, bulletin.Few(known, 10))
 		}
 		names = append(names, slices.DeleteFunc(found, func(name string) bool { return slices.Contains(names, name) })...)
 	}

@@ -153,14 +153,6 @@ func resourceName(obj duck.Object) string {
 	return printable.Line(strings.ToLower(obj.GetObjectKind().GroupVersionKind().GroupKind().String()) + "/" + obj.GetName())
 }
 
-// few lists the first n names, and counts the rest.
-func few(names []string, n int) string {
-	if len(names) <= n {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s, and %d more", strings.Join(names[:n], ", "), len(names)-n)
-}
-
 // writeLines writes each line with a newline, in one call.
 func writeLines(w io.Writer, lines ...string) error {
 	if len(lines) == 0 {

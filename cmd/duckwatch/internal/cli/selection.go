@@ -13,6 +13,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/internal/bulletin"
 	"github.com/duckwatch/duckwatch/kinds"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
@@ -275,7 +276,7 @@ func (a *app) noteOverlooked(ctx context.Context, s *selection, always bool) {
 		a.notef("%s %s.", a.about("No kind on the server is known to implement"), s.duck)
 	}
 	if len(found.Open) > 0 && (always || found.LabelsErr != nil || len(found.Kinds) == 0) {
-		text := fmt.Sprintf("these kinds allow any field where %s would be, so they are read only if named: %s", s.duck, few(mapped(found.Open, kinds.Kind.String), 5))
+		text := fmt.Sprintf("these kinds allow any field where %s would be, so they are read only if named: %s", s.duck, bulletin.Few(mapped(found.Open, kinds.Kind.String), 5))
 		a.notef("note: %s", a.about(text))
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/bulletin"
 	"github.com/duckwatch/duckwatch/internal/cause"
 	"github.com/duckwatch/duckwatch/internal/printable"
 	"github.com/duckwatch/duckwatch/why"
@@ -174,7 +175,7 @@ func (a *app) printTrees(ctx context.Context, o *whyOptions, walker *why.Walker,
 }
 
 func tallied[K ~string](counts map[K]int) string {
-	return printable.Line(few(mapped(slices.Sorted(maps.Keys(counts)), func(key K) string { return fmt.Sprintf("%d %s", counts[key], key) }), 8))
+	return printable.Line(bulletin.Few(mapped(slices.Sorted(maps.Keys(counts)), func(key K) string { return fmt.Sprintf("%d %s", counts[key], key) }), 8))
 }
 
 // reportProblems prints one cause for each. namespace goes without saying.
@@ -201,7 +202,7 @@ func (a *app) reportProblems(ctx context.Context, o *whyOptions, namespace strin
 	}
 	if !o.output.forPeople() {
 		for _, u := range report.Unreadable {
-			a.notef("note: not read: %s", strings.TrimPrefix(few(u.Resources, 5)+": "+u.Cause, ": "))
+			a.notef("note: not read: %s", strings.TrimPrefix(bulletin.Few(u.Resources, 5)+": "+u.Cause, ": "))
 		}
 		return o.output.print(a.Out, listOf(report.Problems))
 	}

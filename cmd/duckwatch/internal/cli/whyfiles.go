@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/bulletin"
 	"github.com/duckwatch/duckwatch/why"
 )
 
@@ -119,7 +120,7 @@ func (a *app) namedAmong(objects []*unstructured.Unstructured, refs []reference)
 			}
 		}
 		if len(roots) == before && len(namesakes) > 0 {
-			a.fail(fmt.Errorf("the input holds no %s, but it has %s", ref, few(namesakes, 5)))
+			a.fail(fmt.Errorf("the input holds no %s, but it has %s", ref, bulletin.Few(namesakes, 5)))
 		} else if len(roots) == before {
 			a.fail(fmt.Errorf("the input holds no %s", ref))
 		}
