@@ -96,7 +96,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request, caller *ac
 	}
 	// promhttp would hold the families, which are far larger than their text, while it waits for the client.
 	var text bytes.Buffer
-	format := expfmt.NegotiateAccept(r.Header, expfmt.DefaultAcceptedFormats()...)
+	format := expfmt.Negotiate(r.Header)
 	encoder := expfmt.NewEncoder(&text, format)
 	for _, family := range families {
 		if err := encoder.Encode(family); err != nil {
