@@ -256,6 +256,7 @@ func TestShapes(t *testing.T) {
 		{"a custom target that it may be about to make", app, a("targetRef: {kind: Store, name: restored}", own), app, nil},
 		{"a token that looks like one", app, a("accessToken: hunter2", vague) + object("UserAccessToken/hunter2", failed), app, nil},
 		{"trouble beside something that it cannot do", app, a("storeRef: {name: s}", notReady("Failed", "cannot shrink the volume")) + broken, app, nil},
+		{"even in one word", app, a("storeRef: {name: s}", notReady("Failed", "Cannot downgrade")) + broken, app, nil},
 		{"or cannot have", app, a("storeRef: {name: s}", notReady("Failed", "version 13.1 is not available in this region")) + broken, app, nil},
 		{"or cannot reach", app, a("storeRef: {name: s}", notReady("Failed", "failed to connect to the bucket: connection refused")) + broken, app, nil},
 		{"or beside a reason that tells all", app, a("storeRef: {name: s}", notReady("DuplicateName", "")) + broken, app, nil},

@@ -68,6 +68,8 @@ var (
 	word  = regexp.MustCompile(`[[:alnum:]]+([.-]+[[:alnum:]]+)*`)
 	// quoted is where a diagnosis cites a field or a condition, for want of a message.
 	quoted = regexp.MustCompile(`\bstatus\.\S+( is \w+)?|\b\w+=(True|False|Unknown)\b`)
+	// unable is where it says what it could not do, for which one word is enough.
+	unable = regexp.MustCompile(`\b(?:cannot|can not|could not|unable to|failed to) ([a-z]+)`)
 	// onOffer is where available tells of what may be asked for, and not of an object's health.
 	onOffer = regexp.MustCompile(`(not |un)available (in|for|on|with) `)
 )
@@ -122,7 +124,9 @@ func (b *branch) statement() *statement {
 		self: b.Ref, text: text, words: sets.New(wordsOf(clip(b.Reason) + " " + message)...), mentions: sets.New(wordsOf(text)...), parts: sets.New[string](),
 	}
 	particulars := telling(message, b.Ref)
-	b.said.isVague = len(particulars) < 2 || farWords.IsSuperset(particulars)
+	attempt := unable.FindStringSubmatch(strings.ToLower(message))
+	isParticular := len(particulars) >= 2 || attempt != nil && particulars.Has(attempt[1])
+	b.said.isVague = !isParticular || farWords.IsSuperset(particulars)
 	b.said.isOnlyRefused = b.said.isVague && strings.Contains(strings.ToLower(b.Reason), "valid") && !slices.ContainsFunc(wordsOf(message), faultWords.Has)
 	b.said.isWaiting = b.said.has(waitingWords) || slices.ContainsFunc(wordsOf(onOffer.ReplaceAllString(quoted.ReplaceAllString(message, ""), "")), notReadyWords.Has) ||
 		b.Health == duck.Progressing && strings.HasSuffix(b.Reason, "ing")
