@@ -138,7 +138,7 @@ func isZero(n *node, p unsafe.Pointer) bool {
 	case text:
 		return *(*string)(p) == ""
 	case instant:
-		return *(*time.Time)(p) == time.Time{}
+		return *(*time.Time)(p) == time.Time{} //nolint:staticcheck // a zero time with a zone must be kept
 	case dynamic:
 		return *(*any)(p) == nil
 	case octets, pointer, slice, mapping: // whose first word is an address

@@ -153,7 +153,7 @@ func TestTheGateIsControlled(t *testing.T) {
 		r.expect(r.run("wait --ignore TASKS/b -f "+file), 0, "task/a is healthy\n", "note: TASKS/b: it is ignored", "note: task/c: it is ignored, by its annotation")
 		r.expect(r.run("wait health TASKS -l LABEL --ignore TASKS/b"), 0, "task/a is healthy\n", "note: task/b: it is ignored", "it belongs to task/b")
 		r.expect(r.run("wait --ignore TASKS -f "+file), 0, "", "TASKS/a: it is ignored")
-		r.expect(r.run("wait --for delete --quiet -n defualt --ignore TASKS/b -f "+file), 0, "", "never saw an object in namespace defualt")
+		r.expect(r.run("wait --for delete --quiet -n elsewhere --ignore TASKS/b -f "+file), 0, "", "never saw an object in namespace elsewhere")
 		r.expect(r.run("wait --ignore TASKS/bb -f "+file), 3, "task/a is healthy\n", "there was no TASKS/bb to ignore")
 
 		absent := filepath.Join(t.TempDir(), "absent.yaml")

@@ -46,14 +46,25 @@ func (s *Shared) RunWithContext(ctx context.Context) {
 	i.pool.run(i)
 }
 
-// These are as in client-go.
+// GetStore returns the same as GetIndexer.
+func (s *Shared) GetStore() cache.Store { return s.GetIndexer() }
 
-func (s *Shared) GetStore() cache.Store           { return s.GetIndexer() }
-func (s *Shared) GetIndexer() cache.Indexer       { return s.informer.Store.Indexer() }
+// GetIndexer returns the store as client-go's listers read it.
+func (s *Shared) GetIndexer() cache.Indexer { return s.informer.Store.Indexer() }
+
+// GetController returns the informer itself.
 func (s *Shared) GetController() cache.Controller { return s }
-func (s *Shared) HasSynced() bool                 { return s.informer.Store.HasSynced() }
-func (s *Shared) IsStopped() bool                 { return s.informer.Err() != nil }
+
+// HasSynced reports whether the first list is in the store.
+func (s *Shared) HasSynced() bool { return s.informer.Store.HasSynced() }
+
+// IsStopped reports whether the informer has ended.
+func (s *Shared) IsStopped() bool { return s.informer.Err() != nil }
+
+// LastSyncResourceVersion returns the version that the store has reached.
 func (s *Shared) LastSyncResourceVersion() string { return s.informer.Store.Version() }
+
+// HasSyncedChecker is done once HasSynced is true.
 func (s *Shared) HasSyncedChecker() cache.DoneChecker {
 	return checker{s.informer, s.informer.Store.Synced()}
 }
@@ -61,10 +72,13 @@ func (s *Shared) HasSyncedChecker() cache.DoneChecker {
 // ErrStarted is what a setter gives once the informer runs.
 var ErrStarted = errors.New("informer has already started")
 
-// The setters come too late for an informer that is claimed. One from [Pool.New] has its Spec.
+// SetTransform comes too late for an informer that is claimed. One from [Pool.New] has its Spec.
+func (s *Shared) SetTransform(cache.TransformFunc) error { return ErrStarted }
 
-func (s *Shared) SetTransform(cache.TransformFunc) error             { return ErrStarted }
+// SetWatchErrorHandler comes too late, as SetTransform does.
 func (s *Shared) SetWatchErrorHandler(cache.WatchErrorHandler) error { return ErrStarted }
+
+// SetWatchErrorHandlerWithContext comes too late, as SetTransform does.
 func (s *Shared) SetWatchErrorHandlerWithContext(cache.WatchErrorHandlerWithContext) error {
 	return ErrStarted
 }

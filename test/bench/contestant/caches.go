@@ -107,7 +107,7 @@ func (s cacheSetup) on(newCache cache.NewCacheFunc) starter {
 		<-informer.HasSyncedChecker().Done()
 		c.synced = synced{informer: informer.(toolscache.SharedIndexInformer), task: task}
 		if s.listsByOwner {
-			c.synced.reconcile = func(obj client.Object) error {
+			c.reconcile = func(obj client.Object) error {
 				return c.List(ctx, c.newList(), client.InNamespace(obj.GetNamespace()), client.MatchingFields{ownerIndex: ownerOf(obj)[0]})
 			}
 		}

@@ -247,13 +247,6 @@ func (f selectionFlags) spanNamespaces(clusters []*app) bool {
 	return f.allNamespaces || len(namespaces) > 1
 }
 
-func (s *selection) namespaceOf(kind kinds.Kind) string {
-	if kind.Namespaced {
-		return s.namespace
-	}
-	return ""
-}
-
 // where ends a sentence about the selected objects.
 func (s *selection) where() string {
 	if s.namespace == "" {
