@@ -33,7 +33,9 @@ func (e *evaluation) charge(function string, operands []ref.Val) {
 		e.spend(3 * lengthOf(first) / bytesDecoded)
 	case operators.Index:
 		e.spend(lengthOf(first) / bytesCopied) // an error quotes the key
-	case overloads.Size, overloads.Contains, operators.Add:
+	case overloads.Size:
+		e.spend(lengthOf(first) / bytesDecoded)
+	case overloads.Contains, operators.Add:
 		e.spend((lengthOf(first) + lengthOf(last)) / bytesCopied)
 	case overloads.StartsWith, overloads.EndsWith, operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals:
 		e.spend(lengthOf(last) / bytesCompared)
