@@ -61,7 +61,7 @@ var (
 		start started starting run runs running create created creating update updated updating provision provisioning deploy deployed deploying
 		sync synced syncing synchronization apply applied complete completed finished task tasks successfully unsuccessfully check checks
 		controller generation observed seen reported replica replicas pod pods container containers active
-		step steps component components operational succeeded skipped cancelled canceled incomplete finish
+		validate verify step steps component components operational succeeded skipped cancelled canceled incomplete finish
 		reconciler requeue requeued requeueing requeuing backoff retries max giving gave aborted rolled rollback back`)
 
 	camel = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
