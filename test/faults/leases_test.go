@@ -133,8 +133,10 @@ func TestLeaseTakenBeforeItsCRD(t *testing.T) {
 		if _, err := lease.Get(r.Context(), "default", "w"); !isNotServed(err) || !isNotServed(lease.Err()) {
 			r.Errorf("Get: %v; Err: %v", err, lease.Err())
 		}
+		early := r.proxy.Add(faultproxy.Rule{Resource: r.GVR(), Fault: faultproxy.Status(404)}) // so that w is in the first list
 		r.Install(r.T)
 		r.put("w", "a")
+		early.Remove()
 		fixture.Within(r.T, 15*time.Second, j.next("ADDED default/w initial"))
 		if _, err := lease.Get(r.Context(), "default", "w"); err != nil {
 			r.Errorf("Get: %v", err)

@@ -121,15 +121,19 @@ func TestSyncedComesAfterTwentyThousandObjects(t *testing.T) {
 		}
 		r.heardSynced(c, "map[first:20000]")
 
+		expiry := r.proxy.Add(faultproxy.Rule{Verbs: faultproxy.Watch, Times: 1, Fault: faultproxy.ErrorEvent(410)})
 		held := r.proxy.Add(faultproxy.Rule{Verbs: faultproxy.AnyWatch, Fault: faultproxy.ErrorEvent(410)})
 		r.proxy.CutConnections()
-		r.met(held, 1)
+		r.met(expiry, 1)
+		noPages := r.proxy.Add(faultproxy.Rule{Verbs: faultproxy.List, Fault: faultproxy.Status(503)}) // which are not multiplied
+		r.met(noPages, 1)
 		v := &view{err: lease.Err}
 		_ = r.reports(v, informerfactory.ErrStale)
 		putAll("relisted")
 		held.Remove()
 		r.readUntilSynced(lease, "relisted")
 		r.heardSynced(c, "map[relisted:20000]")
+		noPages.Remove()
 
 		r.SetServed(r.T, false)
 		_ = r.reports(v, informerfactory.ErrNotServed)
