@@ -45,7 +45,7 @@ func run(t *testing.T, newCache cache.NewCacheFunc, config *rest.Config, options
 }
 
 // Equal protobuf is decoded once, unless a transform could then change it for all.
-func TestATransformOfPodsIsHandedNoSharedPart(t *testing.T) {
+func TestNoPodsShareAPart(t *testing.T) {
 	config := cluster.New(t).Config()
 	pods := fixture.For(t, config, corev1.SchemeGroupVersion.WithResource("pods"))
 	put := func(names ...string) {
@@ -78,7 +78,7 @@ func TestATransformOfPodsIsHandedNoSharedPart(t *testing.T) {
 					t.Errorf("%s has %q, want %q", pod.Name, *arg, want)
 				}
 			}
-			if len(copies) > 2 { // the first to have a part may keep its own
+			if len(copies) != count { // or a write to one would reach another
 				t.Errorf("%d Pods have %d copies of %q", count, len(copies), want)
 			}
 		}
