@@ -84,13 +84,14 @@ var signRules = map[string]signRule{
 		{"NamesAccepted", isFalse, duck.Failed}, {"NonStructuralSchema", isTrue, duck.Degraded},
 		{"Established", isTrue, duck.Healthy}, {"Established", isFalse, duck.Progressing},
 	}},
+	"CompositePodGroup.scheduling.k8s.io":     podGroupSigns,
+	"PodGroup.scheduling.k8s.io":              podGroupSigns,
+	"Eviction.lifecycle.k8s.io":               evictionSigns,
+	"EvictionRequest.lifecycle.k8s.io":        evictionSigns,
 	"DeviceTaintRule.resource.k8s.io":         {healthy, []sign{{"EvictionInProgress", isTrue, duck.Progressing}}},
 	"FlowSchema.flowcontrol.apiserver.k8s.io": {healthy, []sign{{"Dangling", isTrue, duck.Degraded}}},
 	"PodCertificateRequest.certificates.k8s.io": {finding(duck.Progressing, "Pending", "it is neither issued nor denied"), []sign{
 		{"Denied", isTrue, duck.Failed}, {"Failed", isTrue, duck.Failed}, {"Issued", isTrue, duck.Healthy},
-	}},
-	"PodGroup.scheduling.k8s.io": {finding(duck.Progressing, "Pending", "it is not scheduled yet"), []sign{
-		{"DisruptionTarget", isTrue, duck.Degraded}, {"PodGroupScheduled", isFalse, duck.Degraded}, {"PodGroupScheduled", isTrue, duck.Healthy},
 	}},
 	"ResourcePoolStatusRequest.resource.k8s.io": {finding(duck.Progressing, "Pending", "it is not answered yet"), []sign{
 		{"Failed", isTrue, duck.Failed}, {"Complete", isTrue, duck.Healthy},
@@ -102,6 +103,18 @@ var signRules = map[string]signRule{
 		{"Failed", isTrue, duck.Failed}, {"Succeeded", isTrue, duck.Healthy}, {"Running", isTrue, duck.Progressing},
 	}},
 }
+
+var (
+	podGroupSigns = signRule{finding(duck.Progressing, "Pending", "it is not scheduled yet"), []sign{
+		{"DisruptionTarget", isTrue, duck.Degraded},
+		{"PodGroupScheduled", isFalse, duck.Degraded}, {"PodGroupScheduled", isTrue, duck.Healthy},
+		{"PodGroupInitiallyScheduled", isFalse, duck.Degraded}, {"PodGroupInitiallyScheduled", isTrue, duck.Healthy},
+		{"CompositePodGroupInitiallyScheduled", isFalse, duck.Degraded}, {"CompositePodGroupInitiallyScheduled", isTrue, duck.Healthy},
+	}}
+	evictionSigns = signRule{finding(duck.Progressing, "Pending", "its target is not evicted yet"), []sign{
+		{"Failed", isTrue, duck.Failed}, {"TargetEvicted", isTrue, duck.Healthy},
+	}}
+)
 
 type conditionsView struct {
 	metav1.TypeMeta   `json:",inline"`

@@ -112,6 +112,14 @@
 
 - {apiVersion: scheduling.k8s.io/v1alpha2, kind: PodGroup, want: healthy, status: {conditions: [PodGroupScheduled=True]}}
 - {apiVersion: scheduling.k8s.io/v1alpha2, kind: PodGroup, want: degraded Unschedulable, status: {conditions: [PodGroupScheduled=False/Unschedulable]}}
+- {apiVersion: scheduling.k8s.io/v1beta1, kind: PodGroup, want: healthy, status: {conditions: [PodGroupInitiallyScheduled=True]}}
+- {apiVersion: scheduling.k8s.io/v1alpha3, kind: CompositePodGroup, want: healthy, status: {conditions: [CompositePodGroupInitiallyScheduled=True]}}
+- {apiVersion: scheduling.k8s.io/v1alpha3, kind: CompositePodGroup, want: degraded Invalid, status: {conditions: [CompositePodGroupInitiallyScheduled=False/Invalid]}}
+- {apiVersion: lifecycle.k8s.io/v1alpha1, kind: Eviction, want: healthy, status: {conditions: [TargetEvicted=True, Failed=False]}}
+- {apiVersion: lifecycle.k8s.io/v1alpha1, kind: Eviction, want: failed NoFurtherResponder, status: {conditions: [Failed=True/NoFurtherResponder]}}
+- {apiVersion: lifecycle.k8s.io/v1alpha1, kind: EvictionRequest, want: healthy, status: {conditions: [TargetEvicted=True]}}
+- {apiVersion: lifecycle.k8s.io/v1alpha1, kind: EvictionRequest, want: progressing Pending, status: {conditions: [TargetEvicted=False/AwaitingEviction]}}
+- {apiVersion: storage.k8s.io/v1, kind: CSINode, want: healthy}
 
 - {apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: PriorityLevelConfiguration, want: healthy}
 
