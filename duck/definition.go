@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/duckwatch/duckwatch/internal/plan"
+	"github.com/duckwatch/duckwatch/internal/secret"
 )
 
 // A Spec describes a duck to [Define]. It needs a Name, and a Type or a Schema.
@@ -194,10 +195,12 @@ func (d *Definition) Admit(obj Object) []Problem {
 	return d.Validate(obj)
 }
 
-// Cells returns one value for each of Columns. A stand-in's are empty.
+// Cells returns one value for each of Columns, to print. A stand-in's are empty. They
+// show no value of a Secret's annotations unless the duck reads its data.
 func (d *Definition) Cells(obj Object) []string {
 	cells := make([]string, len(d.Columns))
 	if !IsStandIn(obj) {
+		obj = secret.ToPrint(obj)
 		for i, column := range d.Columns {
 			cells[i] = column.Value(obj)
 		}

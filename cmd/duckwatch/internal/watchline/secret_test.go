@@ -20,6 +20,7 @@ func TestASecretsAnnotationsArePrintedOnlyWithItsData(t *testing.T) {
 			"apiVersion": "v1", "kind": kind, "metadata": map[string]any{"name": "a", "annotations": map[string]any{key: "sesame"}},
 		}}
 	}
+	withColumn := &duck.Definition{Spec: duck.Spec{Columns: []duck.Column{{Value: func(obj duck.Object) string { return obj.GetAnnotations()[key] }}}}}
 	metadata := duck.ShapeOf(&metav1.PartialObjectMetadata{})
 	for name, tc := range map[string]struct {
 		obj   duck.Object
@@ -35,6 +36,9 @@ func TestASecretsAnnotationsArePrintedOnlyWithItsData(t *testing.T) {
 		line, err := For(watch.Deleted, tc.obj).Line()
 		if err != nil || !strings.Contains(string(line), key) || strings.Contains(string(line), "sesame") != tc.shown {
 			t.Errorf("%s: got %s, %v", name, line, err)
+		}
+		if cell := withColumn.Cells(tc.obj)[0]; (cell == "sesame") != tc.shown {
+			t.Errorf("%s: its column shows %q", name, cell)
 		}
 		if tc.obj.GetAnnotations()[key] != "sesame" {
 			t.Errorf("%s: the shared object was changed", name)
