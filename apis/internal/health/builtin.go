@@ -40,6 +40,7 @@ var builtinKinds = indexKinds(map[string]builtinKind{
 	"PersistentVolumeClaim":           {view: newView[claimView]},
 	"PersistentVolume":                {view: newView[volumeView]},
 	"VolumeAttachment.storage.k8s.io": {view: newView[attachmentView]},
+	"CSINode.storage.k8s.io":          {view: newView[csiNodeView], isSilent: true},
 
 	"Service":                             {view: newView[serviceView]},
 	"Ingress.networking.k8s.io":           {view: newView[ingressView]},
@@ -63,7 +64,7 @@ var builtinKinds = indexKinds(map[string]builtinKind{
 	"rbac.authorization.k8s.io":    "ClusterRole ClusterRoleBinding Role RoleBinding",
 	"resource.k8s.io":              "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice",
 	"scheduling.k8s.io":            "PriorityClass Workload",
-	"storage.k8s.io":               "CSIDriver CSINode CSIStorageCapacity StorageClass VolumeAttributesClass",
+	"storage.k8s.io":               "CSIDriver CSIStorageCapacity StorageClass VolumeAttributesClass",
 })
 
 // A signRule goes by the first of its signs that an object has.

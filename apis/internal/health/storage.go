@@ -118,3 +118,28 @@ func (v *attachmentView) diagnose() duck.Diagnosis {
 	}
 	return finding(duck.Progressing, "Attaching", "the volume is not attached yet")
 }
+
+// A csiNodeView has a status from Kubernetes 1.37, which lists only what is wrong.
+type csiNodeView struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Status struct {
+		Drivers []struct {
+			Name     string `json:"name"`
+			Troubles []struct {
+				Status  string `json:"status"`
+				Message string `json:"message"`
+			} `json:"healthConditions"`
+		} `json:"storageHealth"`
+	} `json:"status"`
+}
+
+func (v *csiNodeView) diagnose() duck.Diagnosis {
+	for _, driver := range v.Status.Drivers {
+		if len(driver.Troubles) > 0 {
+			return finding(duck.Degraded, driver.Troubles[0].Status, withDetail("driver "+driver.Name, driver.Troubles[0].Message))
+		}
+	}
+	return healthy
+}

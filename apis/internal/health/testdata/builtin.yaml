@@ -120,6 +120,8 @@
 - {apiVersion: lifecycle.k8s.io/v1alpha1, kind: EvictionRequest, want: healthy, status: {conditions: [TargetEvicted=True]}}
 - {apiVersion: lifecycle.k8s.io/v1alpha1, kind: EvictionRequest, want: progressing Pending, status: {conditions: [TargetEvicted=False/AwaitingEviction]}}
 - {apiVersion: storage.k8s.io/v1, kind: CSINode, want: healthy}
+- {apiVersion: storage.k8s.io/v1, kind: CSINode, want: healthy, status: {storageHealth: [{name: disk}]}}
+- {apiVersion: storage.k8s.io/v1, kind: CSINode, want: degraded StorageUnreachable, status: {storageHealth: [{name: disk, healthConditions: [{status: StorageUnreachable}]}]}}
 
 - {apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: PriorityLevelConfiguration, want: healthy}
 
