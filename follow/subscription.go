@@ -14,6 +14,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/internal/closed"
 )
 
 // An Event is one change, as a lease gives it, and the Target that it is of.
@@ -91,19 +92,10 @@ func (s *Subscription) WaitForSync(ctx context.Context) error {
 	case <-ctx.Done():
 		cause = context.Cause(ctx)
 	}
-	if !s.hasSettled() {
+	if !closed.Is(s.settled) {
 		return fmt.Errorf("waiting for the kinds to be read: %w", cause)
 	}
 	return nil
-}
-
-func (s *Subscription) hasSettled() bool {
-	select {
-	case <-s.settled:
-		return true
-	default:
-		return false
-	}
 }
 
 // Cancel drops the events that have not begun. It does not wait for one that
@@ -238,7 +230,7 @@ func (s *subscriber[T]) receive(p *part, e informerfactory.Event[duck.Object]) {
 }
 
 func (s *subscriber[T]) announce(event Event[T]) {
-	if !s.withSync && s.hasSettled() {
+	if !s.withSync && closed.Is(s.settled) {
 		return
 	}
 	event.Type, event.Coverage = informerfactory.SyncChanged, Coverage{Gaps: s.gaps, Kinds: make([]KindSync, len(s.parts))}
@@ -248,7 +240,7 @@ func (s *subscriber[T]) announce(event Event[T]) {
 	if s.withSync {
 		s.deliver(event)
 	}
-	if s.ctx.Err() == nil && !s.hasSettled() && event.Coverage.Settled() {
+	if s.ctx.Err() == nil && !closed.Is(s.settled) && event.Coverage.Settled() {
 		close(s.settled)
 	}
 }

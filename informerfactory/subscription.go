@@ -12,6 +12,7 @@ import (
 	"github.com/duckwatch/duckwatch/informerfactory/internal/informer"
 	"github.com/duckwatch/duckwatch/informerfactory/internal/store"
 	"github.com/duckwatch/duckwatch/internal/cause"
+	"github.com/duckwatch/duckwatch/internal/closed"
 )
 
 // SyncChanged is the Type of an Event that holds a new Sync, and no object. Only
@@ -106,7 +107,7 @@ func (l *Lease[T]) register(s *Subscription, queue *store.Queue) error {
 
 // HasSynced reports whether the handler has returned from the Initial events of the
 // first list, or the resource is Missing.
-func (s *Subscription) HasSynced() bool { return s.synced == nil || isClosed(s.synced) }
+func (s *Subscription) HasSynced() bool { return s.synced == nil || closed.Is(s.synced) }
 
 // WaitForSync waits until HasSynced holds. It gives [ErrStopped] if the
 // subscription ends first.
@@ -179,20 +180,11 @@ func (s *subscriber[T]) update(before, after T) {
 	switch {
 	case before.GetUID() != after.GetUID():
 		s.handler(Event[T]{Type: watch.Deleted, Object: before})
-		if !isClosed(s.cancelled) {
+		if !closed.Is(s.cancelled) {
 			s.handler(Event[T]{Type: watch.Added, Object: after})
 		}
 	// An equal version is not enough: a CRD's new defaults change no version.
 	case before.GetResourceVersion() != after.GetResourceVersion() || !reflect.DeepEqual(before, after):
 		s.handler(Event[T]{Type: watch.Modified, Object: after, Old: before})
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
 	}
 }

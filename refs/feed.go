@@ -15,6 +15,7 @@ import (
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/internal/backoff"
+	"github.com/duckwatch/duckwatch/internal/closed"
 	"github.com/duckwatch/duckwatch/internal/idle"
 	"github.com/duckwatch/duckwatch/kinds"
 )
@@ -116,7 +117,7 @@ func (f *feed) await(ctx context.Context) (feedState, error) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !isClosed(f.answered) {
+	if !closed.Is(f.answered) {
 		if f.owed = true; ctx.Err() != nil {
 			return f.state, fmt.Errorf("%s: %w: %w", f.key.kind, ErrNotSynced, context.Cause(ctx))
 		}
@@ -253,9 +254,9 @@ func (f *feed) update(change func(*feedState)) {
 	f.mu.Lock()
 	before := f.state
 	change(&f.state)
-	now, wasRead := f.state, f.owed || isClosed(f.answered)
+	now, wasRead := f.state, f.owed || closed.Is(f.answered)
 	isAnswer := now.phase != informerfactory.Syncing || now.lease == nil
-	if isAnswer && !isClosed(f.answered) {
+	if isAnswer && !closed.Is(f.answered) {
 		close(f.answered)
 	}
 	isNews := Reason(before.problem()) != Reason(now.problem()) || (f.owed && now.phase == informerfactory.Synced)
@@ -285,13 +286,4 @@ func (f *feed) owe(lease *informerfactory.Lease[duck.Object]) bool {
 	defer f.mu.Unlock()
 	f.owed = true
 	return f.state.lease == lease && lease.Err() != nil
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/closed"
 )
 
 // Sync returns the state.
@@ -17,14 +18,7 @@ func (s *Store) Sync() Sync { return *s.sync.Load() }
 func (s *Store) Synced() <-chan struct{} { return s.synced }
 
 // HasSynced reports whether Synced is closed.
-func (s *Store) HasSynced() bool {
-	select {
-	case <-s.synced:
-		return true
-	default:
-		return false
-	}
-}
+func (s *Store) HasSynced() bool { return closed.Is(s.synced) }
 
 // Indexer returns the objects in client-go's form. A read of it says nothing of the state.
 func (s *Store) Indexer() cache.Indexer { return s.indexer }
