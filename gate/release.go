@@ -197,11 +197,8 @@ func (s *sought) isInDoubt(survey *kinds.Survey) bool {
 func (s *sought) resolve(survey *kinds.Survey) (found []kinds.Kind) {
 	switch {
 	case len(s.kinds) > 0:
-		found = slices.Clone(s.kinds)
-		for i, kind := range found {
-			if versions := survey.Versions(kind); len(versions) > 0 {
-				found[i] = versions[max(0, slices.IndexFunc(versions, func(k kinds.Kind) bool { return k.Resource == kind.Resource }))]
-			}
+		for _, kind := range s.kinds {
+			found = append(found, survey.Current(kind))
 		}
 	case s.text != "":
 		found, s.err = survey.Resolve(s.text)

@@ -144,6 +144,16 @@ func (s *Survey) Versions(kind Kind) []Kind {
 	return s.where(func(k served) bool { return k.Resource.GroupResource() == kind.Resource.GroupResource() })
 }
 
+// Current returns kind as this survey has it: in the same version, or else in the preferred
+// one. If no version is served, it returns kind as it is.
+func (s *Survey) Current(kind Kind) Kind {
+	versions := s.Versions(kind)
+	if len(versions) == 0 {
+		return kind
+	}
+	return versions[max(0, slices.IndexFunc(versions, func(k Kind) bool { return k.Resource == kind.Resource }))]
+}
+
 // Listable returns the preferred version of each kind that can be listed.
 func (s *Survey) Listable() []Kind {
 	return s.where(func(k served) bool { return k.preferred && k.isListable() })

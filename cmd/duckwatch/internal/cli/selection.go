@@ -218,11 +218,7 @@ func (s *selection) pick(ctx context.Context, survey *kinds.Survey) follow.Selec
 	}
 	picked := follow.Selection{Targets: slices.Clone(s.named)}
 	for i, target := range picked.Targets {
-		versions := survey.Versions(target.Kind)
-		at := slices.IndexFunc(versions, func(k kinds.Kind) bool { return k.Resource == target.Resource })
-		if len(versions) > 0 {
-			picked.Targets[i].Kind = versions[max(at, 0)]
-		}
+		picked.Targets[i].Kind = survey.Current(target.Kind)
 	}
 	for _, ref := range s.sought {
 		found, err := ref.resolve(survey)
