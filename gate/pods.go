@@ -38,7 +38,6 @@ type pod struct {
 
 	Spec struct {
 		Volumes []struct {
-			Name  string `json:"name"`
 			Claim *struct {
 				Name string `json:"claimName"`
 			} `json:"persistentVolumeClaim"`
@@ -52,18 +51,7 @@ type pod struct {
 }
 
 type container struct {
-	Name      string         `json:"name"`
-	Ready     bool           `json:"ready"`
-	Restarts  int32          `json:"restartCount"`
-	State     containerState `json:"state"`
-	LastState containerState `json:"lastState"`
-}
-
-type containerState struct {
-	Running    *struct{} `json:"running"`
-	Terminated *struct {
-		ExitCode int32 `json:"exitCode"`
-	} `json:"terminated"`
+	Restarts int32 `json:"restartCount"`
 }
 
 func (p *pod) restarts() (n int32) {
