@@ -9,6 +9,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/bulletin"
 )
 
 // A goal is what a wait asks of each object.
@@ -74,15 +75,12 @@ func (g goal) assess(obj duck.Object, j duck.Judgement) (Outcome, string) {
 	}
 }
 
-func healthGrounds(j duck.Judgement) string { return withGrounds(string(j.Health), j.Readiness) }
+func healthGrounds(j duck.Judgement) string {
+	return bulletin.WithGrounds(string(j.Health), j.Reason, j.Message)
+}
 
-func stateGrounds(j duck.Judgement) string { return withGrounds(string(j.State), j.Readiness) }
-
-func withGrounds(text string, r duck.Readiness) string {
-	if grounds := strings.Trim(r.Reason+": "+r.Message, ": "); grounds != "" {
-		return text + " (" + grounds + ")"
-	}
-	return text
+func stateGrounds(j duck.Judgement) string {
+	return bulletin.WithGrounds(string(j.State), j.Reason, j.Message)
 }
 
 func unhealthy(obj duck.Object, j duck.Judgement) string {
@@ -128,7 +126,7 @@ func lacksCondition(obj duck.Object, j duck.Judgement, want apis.Condition) stri
 		return "it has no " + want.Type + " condition"
 	}
 	if !strings.EqualFold(string(c.Status), string(want.Status)) {
-		return withGrounds(c.String(), duck.Readiness{Reason: c.Reason, Message: c.Message})
+		return bulletin.WithGrounds(c.String(), c.Reason, c.Message)
 	}
 	return staleness(obj, c)
 }

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/bulletin"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
@@ -56,7 +57,7 @@ func (k *walk) followContents(ctx context.Context, b *branch, contents []*object
 		}
 	}
 	if len(left) > 0 {
-		b.remark("left in it: " + counted(left))
+		b.remark("left in it: " + bulletin.Counts(left, mostNames))
 	}
 }
 

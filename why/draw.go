@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/bulletin"
 )
 
 type likeness [sha256.Size]byte
@@ -49,7 +50,7 @@ func (b *branch) chooseShown() {
 		case e.isMissing && e.link.ifMissing >= unlessExplained:
 			asides = append(asides, fmt.Sprintf("%s names %s, which does not exist", e.link.field, e.Ref))
 		case !e.isMissing && e.Health != duck.Healthy && e.Health != duck.Unknown:
-			asides = append(asides, fmt.Sprintf("%s names %s, which is %s", e.link.field, e.Ref, joined(string(e.Health), e.Reason)))
+			asides = append(asides, fmt.Sprintf("%s names %s, which is %s", e.link.field, e.Ref, bulletin.Joined(string(e.Health), e.Reason)))
 		}
 	}
 	if len(asides) > maxAsides {
@@ -187,7 +188,7 @@ func details(top *branch, warnings []Event) (lines []string) {
 	cause := top.cause
 	for _, e := range warnings {
 		if !echo.MatchString(e.Message) && (e.Message == "" || !strings.Contains(cause.Message, e.Message)) {
-			lines = append(lines, "Warning "+joined(e.Reason, e.Message))
+			lines = append(lines, "Warning "+bulletin.Joined(e.Reason, e.Message))
 		}
 	}
 	if cause.pod != nil && cause.holds == nil {
@@ -227,9 +228,9 @@ func (b *branch) tell(e *edge, cause *branch) []string {
 		line = fmt.Sprintf("%s %s %s", b.Ref, e.link.field, e.Ref)
 	} else if b.Rule != ownRule && (e.isMissing || !cause.isTroubled() || e.link.field == inMessage) && cmp.Or(b.Reason, b.Message) != "" && !b.isSilent {
 		// The cause says little, and the symptom may be what a person searches for.
-		line += ", and is " + joined(string(b.Health), b.Reason, b.Message)
+		line += ", and is " + bulletin.Joined(string(b.Health), b.Reason, b.Message)
 		if i := slices.IndexFunc(b.events, func(w Event) bool { return strings.Contains(w.Message, e.Name) }); i >= 0 && !strings.Contains(b.Message, e.Name) {
-			line += "; " + joined(b.events[i].Reason, b.events[i].Message)
+			line += "; " + bulletin.Joined(b.events[i].Reason, b.events[i].Message)
 		}
 	}
 	return append([]string{line}, others[:min(len(others), maxAsides)]...)

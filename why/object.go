@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/bulletin"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
@@ -83,7 +84,7 @@ func digest(d *duck.Definition, read duck.Object) *object {
 	content := members(whole.Object)
 	for _, condition := range content.at("status").list("conditions") {
 		if o.Health != duck.Healthy && condition.text("status") != string(metav1.ConditionTrue) {
-			o.complaints = append(o.complaints, joined(condition.text("reason"), condition.text("message")))
+			o.complaints = append(o.complaints, bulletin.Joined(condition.text("reason"), condition.text("message")))
 		}
 	}
 	if read := builtins[o.groupKind()]; read != nil {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/bulletin"
 	"github.com/duckwatch/duckwatch/internal/plan"
 )
 
@@ -229,7 +230,7 @@ func (p *pod) keepsRestarting(now time.Time, warnings func() []Event) (d duck.Di
 	}
 	message := fmt.Sprintf("container %s has restarted %d times, and last exited with status %d (%s)", c.name, c.restarts, c.exit.ExitCode, cmp.Or(c.exit.Reason, "Error"))
 	return duck.Diagnosis{
-		Health: duck.Degraded, Reason: killReason, Message: joined(message, strings.TrimSpace(c.exit.Message)),
+		Health: duck.Degraded, Reason: killReason, Message: bulletin.Joined(message, strings.TrimSpace(c.exit.Message)),
 		Since: metav1.NewTime(c.exit.FinishedAt.UTC()), Rule: ownRule,
 	}, true
 }

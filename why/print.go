@@ -2,7 +2,6 @@ package why
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/bulletin"
 	"github.com/duckwatch/duckwatch/internal/printable"
 )
 
@@ -73,7 +73,7 @@ func (p Printer) Cause(t *Tree) string {
 
 func notRead(all []Unreadable) (lines []string) {
 	for _, u := range all {
-		lines = append(lines, printable.Line(joined("Not read", few(u.Resources), u.Cause)))
+		lines = append(lines, printable.Line(bulletin.Joined("Not read", few(u.Resources), u.Cause)))
 	}
 	return lines
 }
@@ -103,7 +103,7 @@ func (p Printer) state(n *Node, width int) string {
 	case n.Holds != nil:
 		return "holds up the deletion of " + printable.Line(n.Holds.String())
 	}
-	return joined(p.paint(n.Health), printable.Line(joined(shorten(n.Reason, treeMessage), shorten(n.Message, width))))
+	return bulletin.Joined(p.paint(n.Health), printable.Line(bulletin.Joined(shorten(n.Reason, treeMessage), shorten(n.Message, width))))
 }
 
 // node draws n and all below it, without indentation.
@@ -113,7 +113,7 @@ func (p Printer) node(n *Node) []string {
 		branches = append(branches, p.node(child))
 	}
 	if len(n.Folded) > 0 {
-		branches = append(branches, []string{p.paint(duck.Healthy) + ": " + printable.Line(counted(n.Folded))})
+		branches = append(branches, []string{p.paint(duck.Healthy) + ": " + printable.Line(bulletin.Counts(n.Folded, mostNames))})
 	}
 	lines, margin := []string{p.name(n) + "  " + p.state(n, treeMessage)}, "  "
 	if n.Via != "" {
@@ -149,34 +149,17 @@ func (e Event) line() string {
 	if !e.Last.IsZero() {
 		details = append(details, duration.HumanDuration(time.Since(e.Last.Time))+" ago")
 	}
-	text := "Warning " + shorten(joined(e.Reason, e.Message), treeMessage)
+	text := "Warning " + shorten(bulletin.Joined(e.Reason, e.Message), treeMessage)
 	if len(details) > 0 {
 		text += " (" + strings.Join(details, ", ") + ")"
 	}
 	return printable.Line(text)
 }
 
-// joined puts colons between the parts that are not empty.
-func joined(parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
-}
+// mostNames is how many a list spells out.
+const mostNames = 8
 
-// few lists the first of many names.
-func few(names []string) string {
-	const most = 8
-	if len(names) > most {
-		return fmt.Sprintf("%s, and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
-
-func counted(byKind map[string]int) string {
-	var counts []string
-	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
-		counts = append(counts, fmt.Sprintf("%d %s", byKind[kind], kind))
-	}
-	return few(counts)
-}
+func few(names []string) string { return bulletin.Few(names, mostNames) }
 
 func shorten(text string, width int) string {
 	if runes := []rune(text); len(runes) > width {

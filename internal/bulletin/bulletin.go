@@ -3,7 +3,6 @@ package bulletin
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/duckwatch/duckwatch/internal/cause"
 )
@@ -54,12 +53,4 @@ func SumUp(bulletins []Bulletin) (sums []Bulletin) {
 		}
 	}
 	return sums
-}
-
-// Few lists the first n names, and counts the rest.
-func Few(names []string, n int) string {
-	if len(names) <= n {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s, and %d more", strings.Join(names[:n], ", "), len(names)-n)
 }

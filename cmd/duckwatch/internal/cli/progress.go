@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/duckwatch/duckwatch/gate"
-	"github.com/duckwatch/duckwatch/internal/bulletin"
 	"github.com/duckwatch/duckwatch/internal/printable"
 )
 
@@ -43,7 +42,7 @@ func (p *progress) summary(r *gate.Result) string {
 	if len(blockers) > 1 {
 		return fmt.Sprintf("%d done; waiting for %d, among them %s", done, len(blockers), p.line(blockers[0]))
 	}
-	return fmt.Sprintf("%d done; waiting for %s", done, bulletin.Few(mapped(blockers, p.line), 1))
+	return fmt.Sprintf("%d done; waiting for %s", done, p.line(blockers[0]))
 }
 
 func (p *progress) show(r *gate.Result) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/bulletin"
 )
 
 const noValue = "<none>"
@@ -173,20 +174,5 @@ func compareObjects(a, b duck.Object) int {
 
 // stateText gives the state and the grounds for it.
 func stateText(j duck.Judgement, p palette) string {
-	return withGrounds(p.paint(string(j.State)), j.Readiness)
-}
-
-func withGrounds(text string, r duck.Readiness) string {
-	if grounds := describe(r); grounds != "" {
-		return text + " (" + grounds + ")"
-	}
-	return text
-}
-
-// describe gives the reason and the message as one phrase.
-func describe(r duck.Readiness) string {
-	if r.Reason == "" || r.Message == "" {
-		return r.Reason + r.Message
-	}
-	return r.Reason + ": " + r.Message
+	return bulletin.WithGrounds(p.paint(string(j.State)), j.Reason, j.Message)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -174,9 +173,7 @@ func (a *app) printTrees(ctx context.Context, o *whyOptions, walker *why.Walker,
 	return writeLines(a.Out, strings.Join(texts, "\n\n"))
 }
 
-func tallied[K ~string](counts map[K]int) string {
-	return printable.Line(bulletin.Few(mapped(slices.Sorted(maps.Keys(counts)), func(key K) string { return fmt.Sprintf("%d %s", counts[key], key) }), 8))
-}
+func tallied[K ~string](counts map[K]int) string { return printable.Line(bulletin.Counts(counts, 8)) }
 
 // reportProblems prints one cause for each. namespace goes without saying.
 func (a *app) reportProblems(ctx context.Context, o *whyOptions, namespace string, explain func() (*why.Report, error)) error {
