@@ -20,6 +20,9 @@ test: ## Run the unit, example and pond tests (needs only Go)
 e2e: ## Run the tests that need kube-apiserver and kubectl; a skip fails
 	hack/e2e.sh $(test_flags)
 
+# golangci-lint's cache holds absolute paths, so one that checkouts share reports
+# another checkout's files, and misses their nolint comments once those are gone.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/golangci-lint
 lint: ## Check formatting, go vet, golangci-lint and a tidy go.mod
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt -w on: $$unformatted" >&2; exit 1; }
 	go vet -tags e2e ./...
