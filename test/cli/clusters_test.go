@@ -136,9 +136,16 @@ func TestSeveralClusters(t *testing.T) {
 	t.Run("get goes on without a cluster that is away or slow", func(t *testing.T) {
 		f := newFleet(t, servers, "gap")
 		rule := f.east.Add(faultproxy.Rule{Verbs: faultproxy.List, Resource: f.east.GVR(), Fault: faultproxy.Hang()})
-		get := f.start("get health TASKS" + brief + every)
+		get, list := f.start("get health TASKS"+brief+every), f.start("get health TASKS -o json"+every)
+		patient := f.start("get health TASKS -o json --request-timeout 1h" + every)
+		patient.Await(eks) // while east has yet to be given up
 		get.Await(eks)
 		squeezed(get.Wait()).Expect(t, 2, "west a healthy\n"+eks+" a healthy\n", "error: east: read tasks.gap.example: the cluster has sent nothing for 20s")
+		var got struct{ Items []struct{ Cluster string } }
+		must(t, json.Unmarshal([]byte(list.Wait().Stdout), &got))
+		if want := "[{west} {" + eks + "}]"; fmt.Sprint(got.Items) != want {
+			t.Errorf("-o json has %v, want %s", got.Items, want)
+		}
 		if rule.Hits() == 0 {
 			t.Error("no list hung")
 		}

@@ -78,7 +78,7 @@ func (a *app) check(ctx context.Context, o *checkOptions, args []string) error {
 		a.raise(exitFinding)
 	}
 	if !o.output.forPeople() {
-		return o.output.print(a.Out, listOf(results))
+		return printList(a.Out, &o.output, results)
 	}
 	for i, result := range results {
 		if err := a.printChecked(result, &o.output, i == 0); err != nil {

@@ -116,7 +116,7 @@ func printItems[T any](a *app, o *outputFlags, items []T, headings []string, nar
 		headings = headings[:narrow]
 	case formatWide:
 	default:
-		return o.print(a.Out, listOf(items))
+		return printList(a.Out, o, items)
 	}
 	t := table{out: a.Out, headings: headings, noHeaders: o.noHeaders}
 	return t.write(mapped(items, func(item T) []string { return row(item)[:len(headings)] })...)

@@ -115,8 +115,8 @@ func (a *app) get(ctx context.Context, o *getOptions, args []string) error {
 	p.layout.withNamespaces = o.selection.spanNamespaces(clusters)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// A List and a sorted table need all the clusters. Otherwise a slow one's rows come later.
-	needsAll := o.sortBy != "" || !o.output.forPeople() && o.output.format != formatName
+	// An order and a template need all the clusters. Otherwise a slow one's objects come later.
+	needsAll := o.sortBy != "" || o.output.template != nil
 	for readings := range gather(clusters, needsAll, func(c *app) *reading { return c.readCluster(ctx, d, args[1:], o.selection, filed) }) {
 		if ctx.Err() != nil {
 			break
@@ -125,12 +125,10 @@ func (a *app) get(ctx context.Context, o *getOptions, args []string) error {
 			return err
 		}
 	}
-	if ctx.Err() == nil && !p.hasShown && o.output.forPeople() {
-		for _, note := range p.whyEmpty {
-			a.notef("%s", note)
-		}
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
-	return ctx.Err()
+	return p.close()
 }
 
 func (o *getOptions) shows(d *duck.Definition, obj duck.Object) bool {
@@ -166,7 +164,8 @@ type listPrinter struct {
 	order   fieldPath
 	layout  *layout
 
-	table    *table // once its columns are fixed
+	table    *table      // once its columns are fixed
+	list     *listWriter // once a List has begun
 	hasShown bool
 	// whyEmpty has a note for each cluster that was read, for when there is no row at all.
 	whyEmpty []string
@@ -194,13 +193,38 @@ func (p *listPrinter) print(readings []*reading) error {
 		return p.table.write(mapped(items, func(it item) []string { return l.row(it, now) })...)
 	case l.format == formatName:
 		return writeLines(p.Out, mapped(items, item.name)...)
-	case l.format == formatRows:
-		return l.print(p.Out, list(mapped(items, func(it item) any { return it.with(rowOf(l.duck, it)) })))
 	// kubectl gives a template the one object that was named, and not a List of it.
 	case isOneObject && l.template != nil && !strings.Contains(l.format, "items"):
 		return l.print(p.Out, watchline.Item(items[0].Object))
 	}
-	return l.print(p.Out, list(mapped(items, func(it item) any { return it.with(watchline.Item(it.Object)) })))
+	return p.addToList(items)
+}
+
+func (p *listPrinter) addToList(items []item) error {
+	if p.list == nil {
+		p.list = newListWriter(p.Out, &p.options.output)
+	}
+	for _, it := range items {
+		if p.layout.format == formatRows {
+			p.list.add(it.with(rowOf(p.layout.duck, it)), nil)
+		} else {
+			p.list.add(it.with(watchline.Item(it.Object)), nil)
+		}
+	}
+	return p.list.flush()
+}
+
+// close ends the List, or says why a table has no row.
+func (p *listPrinter) close() error {
+	if p.list != nil {
+		return p.list.close()
+	}
+	if !p.hasShown && p.layout.forPeople() {
+		for _, note := range p.whyEmpty {
+			p.notef("%s", note)
+		}
+	}
+	return nil
 }
 
 // pick returns the items to show, reports the malformed among them, and fits the layout to r.

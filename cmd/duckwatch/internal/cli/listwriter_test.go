@@ -26,7 +26,7 @@ func TestAListIsTheSameItemByItem(t *testing.T) {
 			if err := output.print(&want, whole); err != nil {
 				t.Fatal(err)
 			}
-			if err := output.print(&got, listOf(items)); err != nil || got.String() != want.String() {
+			if err := printList(&got, output, items); err != nil || got.String() != want.String() {
 				t.Errorf("%s, %d items: %v; got %d bytes:\n%.600s\nwant %d:\n%.600s", format, len(items), err, got.Len(), &got, want.Len(), &want)
 			}
 			if format == formatYAML && len(items) > 1 && want.Len() < maxWhole {

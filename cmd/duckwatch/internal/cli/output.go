@@ -95,20 +95,17 @@ func (o *outputFlags) showsFailures() bool {
 	return o.format == formatText || o.format == formatWide || o.format == formatRows
 }
 
-// A list is the items of a List, which the structured formats print.
-type list []any
-
-func listOf[T any](items []T) list { return mapped(items, func(item T) any { return item }) }
-
-// print writes value, which must be a list or else an object in JSON, in a structured format.
-func (o *outputFlags) print(w io.Writer, value any) error {
-	if items, ok := value.(list); ok {
-		out := newListWriter(w, o)
-		for _, item := range items {
-			out.add(item, nil)
-		}
-		return out.close()
+// printList writes a List in a structured format.
+func printList[T any](w io.Writer, o *outputFlags, items []T) error {
+	out := newListWriter(w, o)
+	for _, item := range items {
+		out.add(item, nil)
 	}
+	return out.close()
+}
+
+// print writes value, which must be an object in JSON, in a structured format.
+func (o *outputFlags) print(w io.Writer, value any) error {
 	line, err := watchline.Marshal(value)
 	if err != nil {
 		return err

@@ -152,7 +152,7 @@ func (a *app) printTrees(ctx context.Context, o *whyOptions, walker *why.Walker,
 	case len(trees) == 0:
 		return ctx.Err()
 	case !o.output.forPeople():
-		return o.output.print(a.Out, listOf(trees))
+		return printList(a.Out, &o.output, trees)
 	}
 	p := why.Printer{Paint: paletteFor(a.Out).paint}
 	if !slices.ContainsFunc(trees, func(t *why.Tree) bool { return t.Root.Namespace != trees[0].Root.Namespace }) {
@@ -201,7 +201,7 @@ func (a *app) reportProblems(ctx context.Context, o *whyOptions, namespace strin
 		for _, u := range report.Unreadable {
 			a.notef("note: not read: %s", strings.TrimPrefix(bulletin.Few(u.Resources, 5)+": "+u.Cause, ": "))
 		}
-		return o.output.print(a.Out, listOf(report.Problems))
+		return printList(a.Out, &o.output, report.Problems)
 	}
 	if len(report.Others) > 0 {
 		summary += ". Objects without one: " + tallied(report.Others)
