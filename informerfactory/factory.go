@@ -59,7 +59,7 @@ func New(client dynamic.Interface, options Options) *Factory {
 func (f *Factory) Client() dynamic.Interface { return f.client }
 
 // States describes each running informer.
-func (f *Factory) States() []State { return f.pool.States() }
+func (f *Factory) States() []State { return statesOf(f.pool.All()) }
 
 // Close stops every informer and waits for its goroutines, running handlers
 // included, so a handler must not call it. Leases then give [ErrStopped].
@@ -130,7 +130,7 @@ func acquire[T duck.Object](ctx context.Context, f *Factory, shape duck.Shape, r
 	}
 	options.kind.Resource = resource
 	s := informer.Spec{
-		Source: *options.kind.Source(f.client, shape, metav1.NamespaceAll), Labels: scope.Labels, Fields: scope.Fields, Shard: scope.Shard,
+		Source: *options.kind.Source(f.client, shape, metav1.NamespaceAll), Labels: scope.Labels, Fields: scope.Fields, Shard: informer.Shard(scope.Shard),
 		Silence: f.options.SilenceTimeout, Logger: f.options.Logger, Parts: f.parts,
 	}
 	s.Source.Full, s.Source.KeepManagedFields = scope.Full, f.options.KeepManagedFields

@@ -157,7 +157,7 @@ func (l *Lease[T]) Sync() Sync {
 		if err := l.live(i); err != nil {
 			return Sync{Phase: Stale, Err: err}
 		}
-		parts[n] = i.Sync()
+		parts[n] = syncOf(i.Sync())
 	}
 	return combine(parts)
 }
@@ -173,7 +173,7 @@ func (l *Lease[T]) HasSynced() bool {
 }
 
 // States describes the informer of each namespace.
-func (l *Lease[T]) States() []State { return informer.StatesOf(l.informers) }
+func (l *Lease[T]) States() []State { return statesOf(l.informers) }
 
 // Informer returns the client-go informer that covers a namespace. Its store
 // holds values of type T, stand-ins and stubs among them. It is shared and

@@ -39,11 +39,20 @@ func (s Scope) namespaces() []string {
 	return slices.Compact(slices.Sorted(slices.Values(s.Namespaces)))
 }
 
-// A Shard is one of Count parts of a resource, numbered by Index from 0. Every object is in
-// exactly one, by Kubernetes' hash of its UID or, with ByNamespace, of its namespace. The
-// zero value is the whole. With ByNamespace, Get gives NotFound in the shard's own
-// namespaces, and ErrOutOfScope in the rest.
+// A Shard is one of Count parts of a resource, numbered from 0. Every object is in
+// exactly one, by Kubernetes' hash of its UID. The zero value is the whole.
 //
 // A server with the ShardedListAndWatch feature sends only that part. Any other
 // sends everything, and the rest is dropped here.
-type Shard = informer.Shard
+type Shard struct {
+	Index, Count int
+	// ByNamespace hashes the namespace instead. A cache can then tell that an object
+	// is absent, and holds what its objects own, but the parts are less even.
+	ByNamespace bool
+}
+
+// String gives "Index/Count", or "" for the whole.
+func (s Shard) String() string { return informer.Shard(s).String() }
+
+// Contains reports whether obj is in the shard. Nothing is in one that does not exist.
+func (s Shard) Contains(obj metav1.Object) bool { return informer.Shard(s).Contains(obj) }

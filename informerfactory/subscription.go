@@ -73,7 +73,7 @@ func (l *Lease[T]) subscribe(handler func(Event[T]), withSync bool) (*Subscripti
 	if withSync {
 		to.places = make(map[*store.Store]int, len(l.informers))
 		for n, i := range l.informers {
-			to.places[i.Store], to.heard = n, append(to.heard, i.Filling())
+			to.places[i.Store], to.heard = n, append(to.heard, syncOf(i.Filling()))
 		}
 	}
 	queue := store.NewQueue(to.handle)
@@ -168,10 +168,10 @@ func (s *subscriber[T]) hear(e store.Event) {
 	if s.heard == nil {
 		return
 	}
-	heard := &s.heard[s.places[e.Store]]
+	heard, now := &s.heard[s.places[e.Store]], syncOf(*e.Sync)
 	// The handler starts out Syncing, so that needs no telling.
-	isNews := e.Sync.Phase != Syncing || heard.Phase != Syncing || cause.Of(e.Sync.Err) != cause.Of(heard.Err)
-	if *heard = *e.Sync; isNews {
+	isNews := now.Phase != Syncing || heard.Phase != Syncing || cause.Of(now.Err) != cause.Of(heard.Err)
+	if *heard = now; isNews {
 		s.handler(Event[T]{Type: SyncChanged, Sync: combine(s.heard)})
 	}
 }

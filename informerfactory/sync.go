@@ -4,39 +4,44 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
-	"github.com/duckwatch/duckwatch/informerfactory/internal/informer"
 	"github.com/duckwatch/duckwatch/informerfactory/internal/store"
 	"github.com/duckwatch/duckwatch/internal/cause"
 )
 
 // A Phase says how far a cache can be trusted.
-type Phase = store.Phase
+type Phase string
 
 // The phases.
 const (
 	// Syncing means that it is being filled, at first or after it was Missing.
-	Syncing = store.Syncing
+	Syncing = Phase(store.Syncing)
 	// Synced means that it holds all of the last list, and follows a watch on a
 	// server that has lately shown that it works.
-	Synced = store.Synced
+	Synced = Phase(store.Synced)
 	// Stale means that it was Synced, and may now be behind. It keeps its objects.
-	Stale = store.Stale
+	Stale = Phase(store.Stale)
 	// Failed means that it could not be filled.
-	Failed = store.Failed
+	Failed = Phase(store.Failed)
 	// Missing means that the API server says that it serves the resource in no
 	// version. The cache is empty.
-	Missing = store.Missing
+	Missing = Phase(store.Missing)
 )
 
-// Sync is the state of a cache: its Phase, Since when that has held, the cause in Err
-// unless it is Synced, and for a Stale cache its LastContact. Err wraps [ErrNotServed] if
-// Missing, and otherwise [ErrStale]. In every Phase but Synced a cache keeps trying.
-type Sync = store.Sync
+// Sync is the state of a cache. In every Phase but Synced it keeps trying.
+type Sync struct {
+	Phase Phase
+	// Err is nil only if Synced. It wraps the cause, and [ErrNotServed] if Missing or
+	// otherwise [ErrStale].
+	Err error
+	// Since is when the Phase began.
+	Since time.Time
+	// LastContact is, for a Stale cache, when it last had evidence that it was current.
+	LastContact time.Time
+}
 
-// State describes one informer at one moment, for operators: its Duck, Resource and scope,
-// its Sync, and its counts of Objects, Malformed objects and ConversionFailures.
-type State = informer.State
+func syncOf(s store.Sync) Sync { return Sync{Phase(s.Phase), s.Err, s.Since, s.LastContact} }
 
 // combine gives the Sync of a cache that is made of parts.
 func combine(parts []Sync) Sync {

@@ -104,7 +104,7 @@ func (f *TypedInformerFactory) Get(ctx context.Context, gvr schema.GroupVersionR
 var fallbackLogger = sync.OnceValue(func() *zap.Logger { return logging.FromContext(context.Background()).Desugar() })
 
 // States describes each running informer.
-func (f *TypedInformerFactory) States() []State { return f.pool.States() }
+func (f *TypedInformerFactory) States() []State { return statesOf(f.pool.All()) }
 
 // genericLister reads an informer in one namespace, or in all.
 type genericLister struct {

@@ -149,7 +149,17 @@ type wholeCache struct {
 
 var _ Cache = (*wholeCache)(nil)
 
-func (c *wholeCache) States() []informerfactory.State { return c.pool.States() }
+func (c *wholeCache) States() (states []informerfactory.State) {
+	for _, i := range informer.Running(c.pool.All()) {
+		k, counts, now := i.Key(), i.Store.Counts(), i.Sync()
+		states = append(states, informerfactory.State{
+			Duck: k.Shape.String(), Resource: k.Resource, Namespace: k.Namespace, Labels: k.Labels, Fields: k.Fields, Full: k.Full,
+			Objects: counts.Objects, Malformed: counts.Malformed, ConversionFailures: counts.Failures,
+			Sync: informerfactory.Sync{Phase: informerfactory.Phase(now.Phase), Err: now.Err, Since: now.Since, LastContact: now.LastContact},
+		})
+	}
+	return states
+}
 
 // NeedLeaderElection is for a cache that is added to a manager by hand.
 func (*wholeCache) NeedLeaderElection() bool { return false }

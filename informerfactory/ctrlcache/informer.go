@@ -14,8 +14,8 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/duckwatch/duckwatch/duck"
-	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/informerfactory/internal/informer"
+	"github.com/duckwatch/duckwatch/informerfactory/internal/store"
 )
 
 // newInformer is the cache's cache.Options.NewInformer.
@@ -155,7 +155,7 @@ func newOwnInformer(g *guard, reflector *toolscache.Reflector) (_ toolscache.Sha
 // since the store is then empty without a reason.
 func (i *ownInformer) HasSynced() bool {
 	phase := i.informer.Store.Sync().Phase
-	isRefilling := i.wasMissing.Load() && (phase == informerfactory.Syncing || phase == informerfactory.Failed)
+	isRefilling := i.wasMissing.Load() && (phase == store.Syncing || phase == store.Failed)
 	return i.guard.HasSynced() && !isRefilling
 }
 
@@ -168,7 +168,7 @@ func (i *ownInformer) SetWatchErrorHandlerWithContext(handler toolscache.WatchEr
 }
 
 func (i *ownInformer) failed(ctx context.Context, err error) {
-	if i.informer.Store.Sync().Phase == informerfactory.Missing {
+	if i.informer.Store.Sync().Phase == store.Missing {
 		i.wasMissing.Store(true)
 	}
 	switch {

@@ -15,6 +15,7 @@ import (
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/informerfactory/internal/informer"
+	"github.com/duckwatch/duckwatch/informerfactory/internal/store"
 )
 
 // records say what an indexer cannot: why it lacks an object.
@@ -37,7 +38,7 @@ func (r ownRecords) get(name toolscache.ObjectName) (duck.Object, error) {
 }
 
 func (r ownRecords) unreadable() ([]duck.Object, error) {
-	if now := r.Store.Sync(); now.Phase == informerfactory.Missing {
+	if now := r.Store.Sync(); now.Phase == store.Missing {
 		return nil, now.Err
 	}
 	return r.Store.Unreadable(), nil

@@ -1,7 +1,6 @@
 package informer
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -25,7 +24,7 @@ type Pool struct {
 
 	mu     sync.Mutex
 	all    map[*Informer]struct{}
-	shared map[key]*Informer
+	shared map[Key]*Informer
 	closed bool
 }
 
@@ -54,14 +53,14 @@ func (p *Pool) Claim(parent context.Context, s Spec) (*Informer, error) {
 	if p.closed || parent.Err() != nil {
 		return nil, fmt.Errorf("%s: %w", &s, ErrStopped)
 	}
-	i := p.shared[s.key()]
+	i := p.shared[s.Key()]
 	if i == nil || i.Err() != nil || s.Transform != nil {
 		i = p.newInformer(parent, s)
 		i.started.Store(true)
 		p.add(i)
 		p.running.Go(func() { p.run(i) })
 		if s.Transform == nil {
-			p.shared[s.key()] = i
+			p.shared[s.Key()] = i
 		}
 	}
 	i.claims++
@@ -72,7 +71,7 @@ func (p *Pool) Claim(parent context.Context, s Spec) (*Informer, error) {
 // add needs the lock.
 func (p *Pool) add(i *Informer) {
 	if p.all == nil {
-		p.all, p.shared = map[*Informer]struct{}{}, map[key]*Informer{}
+		p.all, p.shared = map[*Informer]struct{}{}, map[Key]*Informer{}
 	}
 	p.all[i] = struct{}{}
 }
@@ -82,7 +81,7 @@ func (p *Pool) run(i *Informer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.all, i)
-	if k := i.key(); p.shared[k] == i {
+	if k := i.Key(); p.shared[k] == i {
 		delete(p.shared, k)
 	}
 	i.linger.Stop()
@@ -122,28 +121,20 @@ func (p *Pool) Close() {
 	p.running.Wait()
 }
 
-// States describes each running informer.
-func (p *Pool) States() []State {
+// All returns the informers that have not ended yet.
+func (p *Pool) All() []*Informer {
 	p.mu.Lock()
-	all := slices.Collect(maps.Keys(p.all))
-	p.mu.Unlock()
-	return StatesOf(all)
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Keys(p.all))
 }
 
-// StatesOf describes those of informers that are running, in order.
-func StatesOf(informers []*Informer) []State {
-	var states []State
+// Running returns those of informers that have not been stopped, in the order of their keys.
+func Running(informers []*Informer) []*Informer {
+	keys := map[*Informer]Key{}
 	for _, i := range informers {
 		if i.Err() == nil {
-			states = append(states, i.state())
+			keys[i] = i.Key()
 		}
 	}
-	slices.SortFunc(states, func(a, b State) int {
-		return cmp.Or(
-			cmp.Compare(a.Duck, b.Duck), cmp.Compare(a.Resource.String(), b.Resource.String()),
-			slices.Compare([]string{a.Namespace, a.Labels, a.Fields, a.Full}, []string{b.Namespace, b.Labels, b.Fields, b.Full}),
-			cmp.Compare(a.Shard.Index, b.Shard.Index),
-		)
-	})
-	return states
+	return slices.SortedFunc(maps.Keys(keys), func(a, b *Informer) int { return keys[a].compare(keys[b]) })
 }

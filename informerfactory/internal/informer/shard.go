@@ -8,12 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/sharding"
 )
 
-// A Shard is one of Count parts of a resource, numbered from 0. The zero value is the whole.
+// A Shard is a part of a resource, as informerfactory describes it.
 type Shard struct {
 	Index, Count int
-	// ByNamespace hashes the namespace instead. A cache can then tell that an object
-	// is absent, and holds what its objects own, but the parts are less even.
-	ByNamespace bool
+	ByNamespace  bool
 }
 
 // String gives "Index/Count", or "" for the whole.

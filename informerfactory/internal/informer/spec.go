@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -79,25 +80,33 @@ func (s *Spec) normalize() error {
 	return err
 }
 
-// A key decides sharing within one Pool.
-type key struct {
-	shape                           duck.Shape
-	resource                        schema.GroupVersionResource
-	namespace, labels, fields, full string
-	shard                           Shard
+// A Key decides sharing within one Pool.
+type Key struct {
+	Shape                           duck.Shape
+	Resource                        schema.GroupVersionResource
+	Namespace, Labels, Fields, Full string
+	Shard                           Shard
 	poll                            time.Duration
 	scale                           bool
 }
 
-func (s *Spec) key() key {
-	k := key{
-		shape: s.Source.Shape, resource: s.Source.Resource, namespace: s.Source.Namespace,
-		labels: s.Labels.String(), fields: s.Fields.String(), shard: s.Shard, poll: s.Poll, scale: s.Source.Scale,
+// Key has the selectors as text.
+func (s *Spec) Key() Key {
+	k := Key{
+		Shape: s.Source.Shape, Resource: s.Source.Resource, Namespace: s.Source.Namespace,
+		Labels: s.Labels.String(), Fields: s.Fields.String(), Shard: s.Shard, poll: s.Poll, scale: s.Source.Scale,
 	}
 	if s.Source.Full != nil {
-		k.full = cmp.Or(s.Source.Full.String(), "<nothing>")
+		k.Full = cmp.Or(s.Source.Full.String(), "<nothing>")
 	}
 	return k
+}
+
+func (k Key) compare(other Key) int {
+	texts := func(k Key) []string {
+		return []string{k.Shape.String(), k.Resource.String(), k.Namespace, k.Labels, k.Fields, k.Full}
+	}
+	return cmp.Or(slices.Compare(texts(k), texts(other)), cmp.Compare(k.Shard.Index, other.Shard.Index))
 }
 
 func (s *Spec) selectors() metav1.ListOptions {

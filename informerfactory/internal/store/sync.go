@@ -19,14 +19,9 @@ const (
 // isClaim is true of the phases that say what the server has.
 func (p Phase) isClaim() bool { return p == Synced || p == Missing }
 
-// Sync is the state of a cache. In every Phase but Synced it keeps trying.
+// Sync is the state of a cache, as informerfactory describes it.
 type Sync struct {
-	Phase Phase
-	// Err is nil only if Synced. It wraps the cause, and ErrNotServed if Missing or
-	// otherwise ErrStale.
-	Err error
-	// Since is when the Phase began.
-	Since time.Time
-	// LastContact is, for a Stale cache, when it last had evidence that it was current.
-	LastContact time.Time
+	Phase              Phase
+	Err                error
+	Since, LastContact time.Time
 }
