@@ -178,7 +178,7 @@ func otherConditions(r *report) (gravest clue) {
 		switch reason, holds := phraseOf(s.Reason), s.Status == isTrue; {
 		case s.isAmiss(r, reason):
 			health = duck.Degraded
-		case s.isStep() && !holds && (alone || s.isAwaited(r, reason)), s.Status == isFalse && alone && s.saysNotReady():
+		case s.isStep() && !holds && (alone || s.isAwaited(r, reason)), s.Status == isFalse && alone && (s.is("active") || s.saysNotReady()):
 			health = duck.Progressing
 		case s.isStep() && holds && alone && (!early || !s.words.endsIn(firstStepWords...)):
 			health = duck.Healthy

@@ -17,6 +17,9 @@ func parts(r *report) (gravest clue) {
 		isNamed := f.words.endsIn(statusWords...) || (f.words.startsWith("last") && f.words.endsIn("operation", "reconcile", "sync", "update"))
 		gravest = gravest.or(walk{whole: r, isNamed: isNamed}.field(r, f, 1))
 	}
+	if gravest.Health == duck.Failed {
+		gravest.Health = duck.Degraded // the whole may recover
+	}
 	return gravest
 }
 
@@ -162,7 +165,7 @@ func (w walk) weigh(part *report, c clue) clue {
 	var counts bool
 	switch c.Health {
 	case duck.Failed, duck.Degraded:
-		c.Health, counts = duck.Degraded, true // the whole may recover
+		counts = true
 	case duck.Progressing: // but not for an option that is NotConfigured
 		reason := phraseOf(c.Reason)
 		counts = c.by != nil || !reason.isNegated() || reason.has("ready") || (w.isNamed && !isSummedUp)

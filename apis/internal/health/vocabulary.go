@@ -88,7 +88,7 @@ var vocabulary = indexWords(map[duck.Health]string{
 	duck.Degraded: `abandoned abort aborted alarm alreadyexists backoff bad blocked broken canceled cancelled cannot conflict
 		conflicted conflicting conflicts corrupt corrupted crash crashed crashing crashloop critical dead deadline declined
 		degraded denied disconnected down drifted duplicate err error errored errors evicted exceeded exception exhausted
-		expired fail failed failing failure failures fallback fatal fault faulted faulty forbidden impaired inaccessible
+		expired fail failed failing failure failures fallback fatal fault faulted faulty forbidden impaired inaccessible inadmissible
 		incompatible inconsistent infeasible insufficient interrupted invalid killed lost malformed misconfigured
 		misconfiguration mismatch missing noncompliant notfound offline orphaned outage pressure problem problems
 		recoverable red refused rejected revoked rollback rolledback stalled stuck throttled timedout timeout unable unauthenticated

@@ -152,3 +152,8 @@
 - {want: progressing, kind: Stack, status: {lastUpdate: {state: succeeded}, conditions: [Ready=False/NotReadyInProgress, Reconciling=True/StackProcessing]}}
 - {want: healthy, kind: Restore, status: {started: true, finished: true, conditions: [Ready=True, Progressing=False/Finished, Completed=True/Succeeded]}}
 - {want: degraded, kind: Restore, status: {started: true, finished: true, conditions: [Ready=True, Progressing=False/Finished, Completed=True/Failed]}}
+
+# A queue that is active or not, and the work that waits in it.
+- {want: progressing, status: {conditions: [Active=False/ParentIsInactive]}}
+- {want: degraded, status: {conditions: [QuotaReserved=False/Inadmissible]}}
+- {want: healthy, status: {conditions: [Active=False/Idle, Ready=True]}}
