@@ -46,7 +46,7 @@ func (b *branch) isExplainedByTarget(e *edge) bool {
 	needed, cause := e.link.ifTroubled, e.cause
 	if e.isMissing {
 		needed = e.link.ifMissing
-	} else if e.Health == duck.Terminating && isCustom(b.Group) { // it is as good as gone
+	} else if isCustom(b.Group) && (e.Health == duck.Terminating || e.isSilent && isCustom(e.Group) && cause.isMissing) { // it is as good as gone
 		needed = max(needed, e.link.ifMissing)
 	}
 	switch {
@@ -116,6 +116,8 @@ func (b *branch) relevance(e *edge) (rank int) {
 	gravity := e.cause.gravity()
 	if isTarget && e.isMissing && isCustom(b.Group) && !b.isSettled && e.link.ifMissing < always && !b.statement().alludesTo(e) {
 		gravity = byPresumedAbsence
+	} else if e.link == nil && b.hasOutlived(e) {
+		gravity = byWarning
 	}
 	for _, holds := range []bool{
 		e.explains, !e.isOld, e.cause.waitsFor == nil,
@@ -127,6 +129,13 @@ func (b *branch) relevance(e *edge) (rank int) {
 		}
 	}
 	return rank*(byTrouble+1) + gravity
+}
+
+// hasOutlived reports whether a part is a custom task that failed, where another of its kind went well.
+func (b *branch) hasOutlived(part *edge) bool {
+	return part.Health == duck.Failed && b.Health != duck.Failed && isCustom(part.Group) && slices.ContainsFunc(b.edges, func(e *edge) bool {
+		return e.groupKind() == part.groupKind() && e.Health == duck.Healthy && e.Finished && !e.created.Before(part.created)
+	})
 }
 
 func trueFirst(a, b bool) int {

@@ -194,7 +194,7 @@ func details(top *branch, warnings []Event) (lines []string) {
 	if cause.pod != nil && cause.holds == nil {
 		lines = append(lines, cause.pod.suspect.hints...)
 	}
-	lines = slices.Concat(lines, cause.otherErrors(), cause.hints)
+	lines = slices.Concat(lines, cause.otherErrors(), cause.hints, cause.leads())
 
 	// The tree has the whole way. Here are its last reference, and each object on it that is missing.
 	var last, lacking []string
@@ -209,6 +209,26 @@ func details(top *branch, warnings []Event) (lines []string) {
 		}
 	}
 	return slices.Concat(lines, last, lacking)
+}
+
+// leads tell of what b relies on and is in trouble too, where its words neither blame that nor rule it out.
+func (b *branch) leads() (lines []string) {
+	if !isCustom(b.Group) || b.Health != duck.Progressing && (!b.isTroubled() || !b.statement().mayBeOfAnother()) {
+		return nil
+	}
+	told := map[*branch]bool{}
+	for _, e := range b.edges {
+		if !e.isRelied() || e.Health == duck.Healthy && !e.isSilent || e.cause == nil || !e.cause.isTroubled() || told[e.cause] || len(lines) == maxAsides {
+			continue
+		}
+		told[e.cause] = true
+		state := bulletin.Joined(string(e.cause.Health), e.cause.Reason, shorten(e.cause.Message, treeMessage))
+		if e.cause.isMissing {
+			state = "missing"
+		}
+		lines = append(lines, fmt.Sprintf("this may be because %s is %s (%s names %s)", e.cause.Ref, state, e.link.field, e.Ref))
+	}
+	return lines
 }
 
 // tell says how b leads to an edge, and what else of that sort there is.

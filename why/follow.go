@@ -94,11 +94,12 @@ func (k *walk) followLinks(ctx context.Context, b *branch, links []link) {
 // plan returns nil for a link that is no reference, or whose target could explain nothing.
 func (k *walk) plan(b *branch, written link) *lookup {
 	l := &lookup{link: written}
+	l.namespace = cmp.Or(l.namespace, b.Namespace)
 	// A caller with fewer rights must not learn from our silence that a stated kind is not served.
 	if l.candidates, l.err = k.candidates(&l.link, b.Ref); errors.Is(l.err, errNoReference) && (l.kind == "" || k.maySee == nil) {
 		return nil
 	}
-	l.target = Ref{l.group, l.kind, cmp.Or(l.namespace, b.Namespace), l.name}
+	l.target = Ref{l.group, l.kind, l.namespace, l.name}
 	canBeTroubled := true
 	if l.err == nil {
 		kind := l.candidates[0]
@@ -132,7 +133,7 @@ func (k *walk) resolve(ctx context.Context, l *lookup) {
 		return
 	}
 	for _, kind := range l.candidates {
-		found, err := k.lookUp(ctx, kind, l.target.Namespace, l.name)
+		found, err := k.lookUp(ctx, kind, l.namespace, l.name)
 		if l.found, l.err = found, cmp.Or(l.err, err); found != nil {
 			return
 		}

@@ -191,6 +191,7 @@ func TestShapes(t *testing.T) {
 	const app = "App/a"
 	a := func(spec, status string) string { return object(app, "spec: {"+spec+"}, "+status) }
 	vague, own := notReady("ReconcileFailed", "reconciliation failed"), notReady("Failed", "the disk image is corrupt")
+	unclear := notReady("Failed", "could not get any tags from the database")
 	broken := object("Store/s", notReady("Denied", "the vault is sealed"))
 	listing := func(reason, message, entries string) string { return object(app, notReady(reason, message, entries)) }
 	scaler := func(reason, message string) string {
@@ -250,8 +251,35 @@ func TestShapes(t *testing.T) {
 		{"or what it acts on", app, a("targetRef: {kind: Deployment, name: web}", notReady("NoSamples", "no recommendation computed")), web, nil},
 		{"an input that is being deleted", app, a("input: {kind: Store, name: s}", notReady("BindFailed", "binding was rejected")) + deleted(object("Store/s", healthy), "example.com/hold"), "Store/s", says("example.com/hold")},
 		{"a member that has the end of a kind's name", app, a("storageLocation: l", vague) + object("BackupStorageLocation/l", failed), "BackupStorageLocation/l", nil},
+		{"such a kind beside a cluster-wide twin", app, a("queueName: q", vague) + object("ClusterQueue/q", healthy) + object("LocalQueue/q", failed), "LocalQueue/q", nil},
+		{"or the twin", app, a("queueName: q", vague) + object("ClusterQueue/q", failed) + object("LocalQueue/x", healthy), "ClusterQueue/q", nil},
+		{"a listener's certificate", app, a("listeners: [{tls: {certificateRefs: [{name: tls}]}}]", notReady("Invalid", "no listener is valid")), "Secret/tls", nil},
+		{
+			"a key that its settings lack", app, a("authRef: {kind: Auth, name: x}", notReady("Failed", "failed to ensure the autoscaler")) +
+				object("Auth/x", "spec: {secretTargetRef: [{name: login, key: uri}]}"), "Secret/login", nil,
+		},
+		{
+			"a pod that is killed, and that no rollout replaces", "StatefulSet/s",
+			object("StatefulSet/s", "spec: {replicas: 1, updateStrategy: {type: OnDelete}}, status: {observedGeneration: 1, replicas: 1, readyReplicas: 1, availableReplicas: 1, updateRevision: s-2}") +
+				strings.Replace(pod("Pod/s-0", restarted(9, "09:57", "09:59", 137, "OOMKilled"), "", "StatefulSet/s"), "app: s", "controller-revision-hash: s-1", 1),
+			"Pod/s-0", says("OOMKilled"),
+		},
+		{"what it scales, with no kind", app, a("scaleTargetRef: {name: web}", notReady("CheckFailed", "its check went badly")), web, nil},
+
+		// What may be the cause is told beside it.
+		{"an input in trouble, beside words that do not say whose", app, a("storeRef: {name: s}", unclear) + broken, app, says("may be because Store/s is degraded: Denied: the vault is sealed")},
+		{"the cause behind that", app, a("service: {name: web}", unclear) + deployment("web", crashing, "") + service("web", "web"), app, says("may be because "+webPod, "spec.service names Service/web")},
+		{"an input that is missing", app, a("storeRef: {name: gone}", notReady("Failed", "cannot reach the cluster")), app, says("may be because Store/gone is missing")},
+		{"even if its reason calls it invalid", app, a("storeRef: {name: s}", notReady("ValidationFailed", "could not get any tags from the database")) + broken, app, says("may be because Store/s")},
+		{"and says no more", app, a("storeRef: {name: s}", notReady("InvalidReference", "")) + broken, app, says("may be because Store/s")},
+		{"or if it is only waiting", app, a("storeRef: {name: s}", notReady("NoInstance", "the instance comes later")) + broken, app, says("may be because Store/s")},
+		{"not beside an error that is about nothing else", app, a("storeRef: {name: s}", notReady("Failed", "script exited with code 3")) + broken, app, says("!Store")},
+		{"nor one that is on its way", app, a("storeRef: {name: s}", unclear) + object("Store/s", progressing), app, says("!Store")},
+		{"nor an option, a target, or what it may make", app, a("storeRef: {name: s, optional: true}, targetRef: {kind: Store, name: s}, adminSecretRef: {name: x}", unclear) + broken, app, says("!Store", "!Secret")},
+		{"nor what it has applied", app, listing("Failed", "could not get any tags from the database", "children: [{kind: Store, name: s}]") + broken, app, says("!Store")},
 
 		// What must not be blamed.
+		{"something in a list that its error speaks of", app, a("rules: [{objects: [{kind: Deployment, name: later}]}]", notReady("Failed", "rule 2 has an undeclared variable")), app, says("!later")},
 		{"the absence of what such a member may not mean", app, a("locationRef: {name: eu}", vague) + object("BackupLocation/l", healthy), app, nil},
 		{"a custom target that it may be about to make", app, a("targetRef: {kind: Store, name: restored}", own), app, nil},
 		{"a token that looks like one", app, a("accessToken: hunter2", vague) + object("UserAccessToken/hunter2", failed), app, nil},
@@ -277,6 +305,15 @@ func TestShapes(t *testing.T) {
 		{
 			"its outputs", app, a(`writeConnectionSecretToRef: {name: o1}, target: {kind: Secret, name: o2}, output: {configMapRef: {name: o3}}, secretName: o4,
 				privateKeySecretRef: {name: o5}, serviceAccount: {name: o6, create: true}, service: {name: o7, type: ClusterIP}, destination: {secret: {name: o8}}`, vague), app, nil,
+		},
+		{
+			"or was not let to", app, object(app, "status: {health: {status: Missing}, operationState: {phase: Failed, message: a webhook denied it}, resources: [{kind: Deployment, name: web}]}"),
+			app, says("a webhook denied it"),
+		},
+		{"a key that it is to make", app, a("privateKeySecretRef: {name: account, key: tls.key}", vague), app, nil},
+		{
+			"a task that failed before another went well", app, a("", vague) + object("Backup/b1", "status: {phase: Failed}", app) + object("Backup/b2", "status: {phase: Completed}", app) +
+				pod("Pod/p", crashing, "", app), "Pod/p", nil,
 		},
 		{"what it has yet to apply", app, listing("Progressing", "", "resources: [{kind: Deployment, name: web}]"), app, nil},
 		{"what it only matches or patches", app, a("ignoreDifferences: [{kind: Store, name: s}], patches: [{target: {kind: Store, name: gone}}], values: {secret: {name: x}}", vague) + broken, app, nil},

@@ -71,7 +71,7 @@ func digest(d *duck.Definition, read duck.Object) *object {
 	}
 	j := d.Judge(read)
 	o := &object{
-		Ref: refOf(read), Diagnosis: duck.Diagnosis{Health: j.Health, Reason: j.Reason, Message: j.Message, Since: j.Since, Rule: j.Rule},
+		Ref: refOf(read), Diagnosis: duck.Diagnosis{Health: j.Health, Reason: j.Reason, Message: j.Message, Since: j.Since, Rule: j.Rule, Finished: j.Finished},
 		uid: read.GetUID(), labels: read.GetLabels(), owners: read.GetOwnerReferences(), finalizers: read.GetFinalizers(),
 		created: read.GetCreationTimestamp().Time, revision: max(revisionIn(read.GetAnnotations()), revisionIn(read.GetLabels())),
 	}

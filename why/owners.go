@@ -126,7 +126,8 @@ func (b *branch) markOld() {
 		case e.pod.isFinished:
 			e.isOld = current != nil && !current.created.Before(e.created)
 		case b.workload != nil && b.workload.podRevision != "":
-			e.isOld = e.labels[appsv1.ControllerRevisionHashLabelKey] != b.workload.podRevision
+			revision, isMarked := e.labels[appsv1.ControllerRevisionHashLabelKey]
+			e.isOld = isMarked && revision != b.workload.podRevision
 		}
 	}
 }

@@ -34,6 +34,9 @@ func newCatalog(all []kinds.Kind, gaps []error, absent func(schema.GroupKind) er
 			c.byEnd[end] = append(c.byEnd[end], kind)
 		}
 	}
+	for _, namesakes := range c.byEnd { // what is in the object's namespace is the nearer
+		slices.SortStableFunc(namesakes, func(a, b kinds.Kind) int { return trueFirst(a.Namespaced, b.Namespaced) })
+	}
 	return c
 }
 
@@ -121,7 +124,7 @@ func (c *catalog) candidates(l *link, from Ref) ([]kinds.Kind, error) {
 var (
 	refWords = wordSet("ref refs reference references")
 	// fillers follow the kind in the name of a member.
-	fillers = wordSet("ref refs reference references name names key selector id ids to")
+	fillers = wordSet("ref refs reference references name names key selector id ids to target")
 	aliases = map[string]schema.GroupKind{"pvc": claims, "claim": claims, "secret": secrets, "configmap": configMaps}
 )
 

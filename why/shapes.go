@@ -36,6 +36,8 @@ type link struct {
 
 	// These tell how a link that was found by shape is written.
 	isString, isOptional bool
+	// hasKey says that it picks one key of the target, as what is read does.
+	hasKey bool
 	// isAbridged says that the member has only the end of the kind's name.
 	isAbridged bool
 	// isDefinition says that other members describe the target, as if to make it.
@@ -174,7 +176,7 @@ func (s search) members(field, member string, m members) {
 	l.port = cmp.Or(m.scalar("port"), m.at("port").scalar("number"), m.at("port").text("name"))
 	l.isOptional = m["optional"] == true || m["required"] == false || m.scalar("weight") == "0"
 	has := func(name string) bool { return m[name] != nil && m[name] != false }
-	l.isOutput, l.isDefinition = slices.ContainsFunc(making, has), slices.ContainsFunc(describing, has)
+	l.isOutput, l.isDefinition, l.hasKey = slices.ContainsFunc(making, has), slices.ContainsFunc(describing, has), has("key")
 	l.isRemote = m.text("cluster") != "" || m.text("clusterName") != "" && s.inStatus
 	s.add(member, l)
 }
@@ -199,6 +201,8 @@ func (s search) add(member string, l link) {
 		l.isOnRoute, s.isRoute = true, true
 	case "backendRef":
 		assume(services)
+	case "scaleTargetRef":
+		assume(deployments)
 	case "certificateRefs":
 		assume(secrets)
 	}

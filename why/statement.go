@@ -33,7 +33,7 @@ type statement struct {
 	words, mentions, parts sets.Set[string]
 	// isVague is true if it says no more than that something is wrong, and isWaiting if it says that something else is not ready.
 	isVague, isWaiting bool
-	// isOnlyRefused is true if its reason calls it invalid, and nothing says in what. It may name what does not exist.
+	// isOnlyRefused is true if its reason calls it invalid, and its message does not. It may name what does not exist.
 	isOnlyRefused bool
 }
 
@@ -49,9 +49,10 @@ var (
 	farWords = reachWords.Union(wordSet(`exceeded reset closed peer open contact call request response initialize obtain get fetch retrieve read load
 		data server host client provider remote api`))
 	absenceWords = wordSet("found notfound find missing exist exists absent such get fetch retrieve")
-	accessWords  = wordSet("auth authentication authenticate authorization authorize unauthorized unauthenticated denied credential credentials password token login")
+	accessWords  = wordSet("auth authentication authenticate authorization authorize unauthorized unauthenticated denied forbidden credential credentials password token login")
 	// faultWords are of trouble that no other object's recovery would end.
-	faultWords = wordSet("quota invalid immutable syntax parse parsing malformed validation unsupported unmarshal duplicate mismatch already")
+	faultWords = wordSet(`quota invalid immutable syntax parse parsing malformed validation unsupported unmarshal duplicate mismatch already
+		corrupt corrupted supported compile compilation`)
 	// plainWords say nothing of what is wrong.
 	plainWords = wordSet(`the and but for from with has have had was were are not its this that yet been being could cannot can did does will some all any
 		one more none out off when while until because due see last still only into than after before again now too whether nothing says said
@@ -127,7 +128,7 @@ func (b *branch) statement() *statement {
 	attempt := unable.FindStringSubmatch(strings.ToLower(message))
 	isParticular := len(particulars) >= 2 || attempt != nil && particulars.Has(attempt[1])
 	b.said.isVague = !isParticular || farWords.IsSuperset(particulars)
-	b.said.isOnlyRefused = b.said.isVague && strings.Contains(strings.ToLower(b.Reason), "valid") && !slices.ContainsFunc(wordsOf(message), faultWords.Has)
+	b.said.isOnlyRefused = strings.Contains(strings.ToLower(b.Reason), "valid") && !slices.ContainsFunc(wordsOf(message), faultWords.Has)
 	b.said.isWaiting = b.said.has(waitingWords) || slices.ContainsFunc(wordsOf(onOffer.ReplaceAllString(quoted.ReplaceAllString(message, ""), "")), notReadyWords.Has) ||
 		b.Health == duck.Progressing && strings.HasSuffix(b.Reason, "ing")
 	for _, name := range word.FindAllString(text, -1) {
@@ -143,6 +144,11 @@ func (s *statement) has(words sets.Set[string]) bool {
 		}
 	}
 	return false
+}
+
+// mayBeOfAnother reports whether it tells of no fault of its own, and at most of something out of reach, absent or refused.
+func (s *statement) mayBeOfAnother() bool {
+	return (s.isVague || s.has(farWords.Union(absenceWords).Union(accessWords))) && (!s.has(faultWords) || s.isOnlyRefused)
 }
 
 // names reports whether it has the name of target. The object's own name counts only beside the target's kind.
@@ -191,7 +197,7 @@ func (s *statement) supports(needed evidence, e *edge) bool {
 	case s.alludesTo(e):
 		return true
 	case s.has(faultWords):
-		return e.isMissing && s.isOnlyRefused
+		return e.isMissing && s.isOnlyRefused && s.isVague
 	}
 	isAwaited := e.link == nil || e.link.isListed() || e.service != nil
 	return needed == unlessAtFault || s.isVague || s.isWaiting || isAwaited && s.has(reachWords) || e.isMissing && !holdsData(e.groupKind()) && s.has(absenceWords)

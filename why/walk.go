@@ -208,7 +208,7 @@ func (b *branch) inheritKills() {
 		return
 	}
 	for _, e := range b.edges {
-		if e.Reason == killReason && e.Rule == ownRule && !e.isOld && (e.pod != nil || e.groupKind() == replicaSets) {
+		if e.Reason == killReason && e.Rule == ownRule && (e.pod != nil || e.groupKind() == replicaSets && !e.isOld) {
 			b.Diagnosis = duck.Diagnosis{Health: duck.Degraded, Reason: killReason, Message: "a pod of it is ready only between restarts", Since: e.Since, Rule: ownRule}
 			return
 		}

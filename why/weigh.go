@@ -31,12 +31,28 @@ func (l *link) isListed() bool {
 	return strings.HasPrefix(l.field, "status.") || strings.Contains(l.field, ".resourceRefs[")
 }
 
-// purpose is the part of the path that says what the target is to the object.
+// purpose is the part of the path that says what the target is to the object. A list
+// around it says what the object is made of, and counts only for a member that is plainly a reference.
 func (l *link) purpose() string {
 	if l.isListed() {
 		return strings.Join(l.member(), " ")
 	}
+	if i := strings.LastIndex(l.field, "]."); i >= 0 && !saysRef(l.member()) {
+		return l.field[i:]
+	}
 	return l.field
+}
+
+// isRelied reports whether a custom object needs an edge's target, and neither makes it nor only acts on it.
+func (e *edge) isRelied() bool {
+	l := e.link
+	switch {
+	case l == nil, l.isListed(), slices.ContainsFunc(l.member(), placeWords.Has):
+		return false
+	case e.isMissing:
+		return l.ifMissing >= unlessExplained && !holdsData(e.groupKind()) && (l.isString || saysRef(l.member()))
+	}
+	return l.ifTroubled >= unlessExplained
 }
 
 // isAside reports whether the object only speaks of the target.
@@ -53,8 +69,10 @@ func (l *link) asOutput(kind schema.GroupKind) (_ evidence, mayBe bool) {
 	switch {
 	case l.isOutput, kind == secrets && l.field == "spec.secretName", !isCustom(kind.Group) && has(member, outputWords.Has):
 		return never, true
-	case has(member, outputWords.Has), holdsData(kind) && has(member, placeWords.Has):
+	case has(member, outputWords.Has):
 		return ifNamed, true
+	case holdsData(kind) && has(member, placeWords.Has):
+		return ifNamed, !l.hasKey || slices.Contains(member, "private")
 	case has(member, inputWords.Has), isCustom(kind.Group):
 	case has(path, outputWords.Has):
 		return ifNamed, true
