@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/builtin"
 )
 
 // Found is the answer to which kinds implement a duck.
@@ -46,7 +47,7 @@ func (g *Gap) Unwrap() error { return g.Err }
 
 // Covers reports whether the absence of kind from a survey may be due to the Gap.
 func (g *Gap) Covers(kind Kind) bool {
-	return g.Group == kind.Resource.Group && !g.All || g.All && !isBuiltIn(kind.Resource.Group)
+	return g.Group == kind.Resource.Group && !g.All || g.All && !builtin.HasGroup(kind.Resource.Group)
 }
 
 // For returns a survey, no older than s, whose schemas were compared with d. That
@@ -165,5 +166,5 @@ func (s *Survey) mayHold(group string, d *duck.Definition) bool {
 			return true
 		}
 	}
-	return !isBuiltIn(group) && s.usesSchemas(d)
+	return !builtin.HasGroup(group) && s.usesSchemas(d)
 }

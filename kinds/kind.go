@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/builtin"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
@@ -108,7 +109,7 @@ func servedIn(gv schema.GroupVersion, resources []metav1.APIResource) []served {
 				Resource: gv.WithResource(api.Name), Kind: api.Kind, Namespaced: api.Namespaced,
 				// A fake may state no verbs at all.
 				Watchable:         len(api.Verbs) == 0 || slices.Contains(api.Verbs, "watch"),
-				StatusSubresource: status, HasStatus: status || !isBuiltIn(gv.Group), ScaleSubresource: has("/scale"),
+				StatusSubresource: status, HasStatus: status || !builtin.HasGroup(gv.Group), ScaleSubresource: has("/scale"),
 			}})
 		}
 	}

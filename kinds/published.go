@@ -15,20 +15,14 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/openapi"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/builtin"
 )
 
 // parallelDocuments bounds the OpenAPI documents that are read at once.
 const parallelDocuments = 8
-
-// isBuiltIn reports whether a group is part of Kubernetes. Those are matched by
-// each duck's own list, which spares reading megabytes of their schemas.
-func isBuiltIn(group string) bool {
-	return scheme.Scheme.IsGroupRegistered(group) || group == CRDs.Group || group == "apiregistration.k8s.io"
-}
 
 // publishedFacts is all that is remembered of one OpenAPI document.
 type publishedFacts struct {
@@ -37,12 +31,13 @@ type publishedFacts struct {
 	err   error
 }
 
-// readPublished reads the schemas of the custom kinds that no CRD accounts for.
+// readPublished reads the schemas of the custom kinds that no CRD accounts for. Built-in
+// kinds are matched by each duck's own list, which spares reading megabytes of their schemas.
 func (f *Finder) readPublished(ctx context.Context, s *Survey, ducks []*duck.Definition, known map[schema.GroupVersion]publishedFacts) map[schema.GroupVersion]publishedFacts {
 	wanted := map[schema.GroupVersion][]string{}
 	for _, k := range s.served {
 		_, isCRD := s.crds[k.Resource.GroupResource()]
-		if gv := k.Resource.GroupVersion(); !isCRD && !isBuiltIn(gv.Group) && k.isListable() {
+		if gv := k.Resource.GroupVersion(); !isCRD && !builtin.HasGroup(gv.Group) && k.isListable() {
 			wanted[gv] = append(wanted[gv], k.Kind.Kind)
 		}
 	}

@@ -2,7 +2,6 @@ package why
 
 import (
 	"strconv"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,11 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/builtin"
 	"github.com/duckwatch/duckwatch/internal/bulletin"
-	"github.com/duckwatch/duckwatch/kinds"
 )
 
 // An object is all that is kept of one that was read. Walks share it, and do not change it.
@@ -53,9 +51,8 @@ type object struct {
 	awaitsPod bool
 }
 
-func isCustom(group string) bool {
-	return !scheme.Scheme.IsGroupRegistered(group) && group != kinds.CRDs.Group
-}
+// isCustom is true of the groups whose references are found by shape, as an APIService's is.
+func isCustom(group string) bool { return !builtin.HasGroup(group) || group == builtin.AggregatorGroup }
 
 // isReadWhole reports whether a walk needs more of a kind than its health.
 func isReadWhole(kind schema.GroupKind) bool { return isCustom(kind.Group) || builtins[kind] != nil }
@@ -73,7 +70,7 @@ func digest(d *duck.Definition, read duck.Object) *object {
 	o := &object{
 		Ref: refOf(read), Diagnosis: duck.Diagnosis{Health: j.Health, Reason: j.Reason, Message: j.Message, Since: j.Since, Rule: j.Rule, Finished: j.Finished},
 		uid: read.GetUID(), labels: read.GetLabels(), owners: read.GetOwnerReferences(), finalizers: read.GetFinalizers(),
-		created: read.GetCreationTimestamp().Time, revision: max(revisionIn(read.GetAnnotations()), revisionIn(read.GetLabels())),
+		created: read.GetCreationTimestamp().Time, revision: builtin.Revision(read),
 	}
 	if deleted := read.GetDeletionTimestamp(); deleted != nil {
 		o.deleted = deleted.Time
@@ -93,16 +90,6 @@ func digest(d *duck.Definition, read duck.Object) *object {
 		o.readShapes(content)
 	}
 	return o
-}
-
-func revisionIn(marks map[string]string) (revision int64) {
-	for key, value := range marks {
-		if key = strings.ToLower(key); strings.HasSuffix(key, "revision") || strings.HasSuffix(key, "generation") {
-			n, _ := strconv.ParseInt(value, 10, 32) // a hash is no number
-			revision = max(revision, n)
-		}
-	}
-	return revision
 }
 
 // members are those of a JSON object. Each accessor takes a value of another type as absent.

@@ -104,6 +104,12 @@ func (k *walk) findOwned(ctx context.Context, b *branch) []*object {
 			return kind.HasStatus && kind.GroupKind() != pods && kind.GroupKind() != replicaSets && kind.Resource != kinds.CRDs
 		}))
 	}
+	if b.groupKind() == deployments && b.Health != duck.Healthy {
+		if _, err := k.list(ctx, replicaSets, b.Namespace); err != nil {
+			all, _ := k.list(ctx, pods, b.Namespace) // the first failure says that there may be more
+			return slices.DeleteFunc(slices.Clone(all), func(o *object) bool { return o.pod == nil || o.pod.deployment != b.Name })
+		}
+	}
 	return k.ownedBy(b.object)
 }
 
@@ -134,7 +140,7 @@ func (b *branch) markOld() {
 
 // replacesPods is true of the workloads that leave a pod which has ended, and make another.
 func (o *object) replacesPods() bool {
-	return slices.Contains([]schema.GroupKind{replicaSets, replicators, daemonSets}, o.groupKind())
+	return slices.Contains([]schema.GroupKind{deployments, replicaSets, replicators, daemonSets}, o.groupKind())
 }
 
 // describeOwners tells of each owner that is missing and, of the object that was asked about, of the others too.

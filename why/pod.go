@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/builtin"
 	"github.com/duckwatch/duckwatch/internal/bulletin"
 	"github.com/duckwatch/duckwatch/internal/plan"
 )
@@ -37,6 +38,8 @@ type pod struct {
 	stage               stage
 	isReady, isFinished bool
 	ports               []corev1.ContainerPort
+	// deployment is the name of the one that it belongs to, if any.
+	deployment string
 	// suspect is the container that is at fault, if any is.
 	suspect container
 }
@@ -58,6 +61,7 @@ func (o *object) readPod(content members) {
 	var p corev1.Pod
 	plan.Decode(content, &p) // keeps what fits
 	o.pod = &pod{stage: stageOf(&p), isFinished: p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed, suspect: suspectIn(&p, o.Message)}
+	o.pod.deployment = builtin.DeploymentOf(&p)
 	o.pod.isReady = o.deleted.IsZero() && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})

@@ -8,8 +8,8 @@ import (
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/duckwatch/duckwatch/internal/builtin"
 	"github.com/duckwatch/duckwatch/internal/plan"
 )
 
@@ -71,7 +71,7 @@ var misplacedNames = []string{
 // mayHave reports whether objects of a kind may have a top-level member beyond
 // the standard ones. A custom kind may have any, so only a plain mistake is ruled out.
 func mayHave(kind schema.GroupVersionKind, name string, loopVariables []string) bool {
-	if goType, isBuiltIn := scheme.Scheme.AllKnownTypes()[kind]; isBuiltIn {
+	if goType := builtin.TypeOf(kind); goType != nil {
 		field := plan.Of(goType).Field(name)
 		return field != nil && field.Name == name
 	}
