@@ -36,7 +36,8 @@ func (v *jobView) diagnose() duck.Diagnosis {
 	case v.Spec.Suspend:
 		d = finding(duck.Suspended, "Suspended", "spec.suspend is true")
 		d.Since = s.Conditions.since("Suspended")
-	case s.Failed > 0:
+	// A pod that is drained from its Node counts as failed, and the Job goes on in another.
+	case s.Failed > 0 && s.Active == 0, s.Failed > 1 && s.Succeeded == 0:
 		d.Health, d.Reason, d.Since = duck.Degraded, "Retrying", metav1.Time{}
 	case s.StartTime.IsZero() && s.Active+s.Succeeded == 0:
 		d = finding(duck.Progressing, "NotStarted", "it has not started")

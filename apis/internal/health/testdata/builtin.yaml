@@ -51,6 +51,10 @@
 
 - {apiVersion: batch/v1, kind: Job, want: failed PodFailurePolicy, status: {conditions: [FailureTarget=True/PodFailurePolicy]}, finished: true}
 - {apiVersion: batch/v1, kind: Job, want: progressing NotStarted}
+- {apiVersion: batch/v1, kind: Job, want: progressing Running, status: {active: 1, failed: 1}}
+- {apiVersion: batch/v1, kind: Job, want: progressing Running, status: {active: 4, failed: 2, succeeded: 30}}
+- {apiVersion: batch/v1, kind: Job, want: degraded Retrying, status: {failed: 1}}
+- {apiVersion: batch/v1, kind: Job, want: degraded Retrying, status: {active: 1, failed: 2}}
 - {apiVersion: batch/v1, kind: Job, want: progressing NoPods, status: {startTime: "2024-05-01T12:00:00Z"}}
 - {apiVersion: batch/v1, kind: Job, want: progressing Running, status: {startTime: "2024-05-01T12:00:00Z", active: 1}}
 - {apiVersion: batch/v1, kind: Job, want: healthy, spec: {suspend: true}, status: {conditions: [Complete=True]}, finished: true}
