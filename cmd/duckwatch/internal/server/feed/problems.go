@@ -56,7 +56,7 @@ func (f *Feed) Problems(visible func(*Record) bool) []Problem {
 	ownerOf := f.owners(visible)
 	groups := map[*Record][]member{}
 	for _, r := range f.Unhealthy() {
-		if visible(r) && !r.isIntended() {
+		if visible(r) && !r.isIntended() && !r.isUnbound() {
 			top, depth := topmost(r, ownerOf)
 			groups[top] = append(groups[top], member{r, depth})
 		}
@@ -65,8 +65,28 @@ func (f *Feed) Problems(visible func(*Record) bool) []Problem {
 	for top, members := range groups {
 		problems = append(problems, problemsOf(top, members)...)
 	}
-	return problems
+	hasTroubledPod := map[string]bool{}
+	for _, p := range problems {
+		hasTroubledPod[p.Cause.Namespace] = hasTroubledPod[p.Cause.Namespace] || p.Cause.Kind.GroupKind() == pods
+	}
+	return slices.DeleteFunc(problems, func(p Problem) bool { return p.Subject.followsPods() && hasTroubledPod[p.Subject.Namespace] })
 }
+
+var (
+	pods        = schema.GroupKind{Kind: "Pod"}
+	claims      = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	budgets     = schema.GroupKind{Group: "policy", Kind: "PodDisruptionBudget"}
+	autoscalers = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
+)
+
+// followsPods reports whether it is unwell in a way that pods in trouble, which it does not own, bring about.
+func (r *Record) followsPods() bool {
+	kind := r.Kind.GroupKind()
+	return kind == budgets && r.Reason == "InsufficientPods" || kind == autoscalers && r.Reason == "FailedGetResourceMetric"
+}
+
+// isUnbound is true of a claim that may be waiting for a pod. One that is needed leaves its pod in trouble.
+func (r *Record) isUnbound() bool { return r.Kind.GroupKind() == claims && r.Reason == "Pending" }
 
 // owners returns a function that gives the present owner of a record, or nil.
 func (f *Feed) owners(visible func(*Record) bool) func(*Record) *Record {

@@ -10,12 +10,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/follow"
+	"github.com/duckwatch/duckwatch/kinds"
 )
 
 func TestOneProblemForEachFault(t *testing.T) {
@@ -55,6 +57,28 @@ func TestOneProblemForEachFault(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestWhatFollowsFromPodsIsNoFurtherProblem(t *testing.T) {
+	f := newFeed(apis.HealthDuck, Options{})
+	put := func(kind schema.GroupKind, namespace string, health duck.Health, reason string) {
+		target := follow.Target{Kind: kinds.Kind{Kind: kind.Kind, Namespaced: true, Resource: schema.GroupVersionResource{Group: kind.Group, Resource: kind.Kind}}}
+		publishTo(f, target, watch.Added, &apis.Checkup{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "a"}, Status: duck.Diagnosis{Health: health, Reason: reason}})
+	}
+	put(pods, "crashing", duck.Degraded, "CrashLoopBackOff")
+	for _, namespace := range []string{"crashing", "calm"} {
+		put(budgets, namespace, duck.Degraded, "InsufficientPods")
+		put(autoscalers, namespace, duck.Degraded, "FailedGetResourceMetric")
+		put(claims, namespace, duck.Progressing, "Pending")
+	}
+	var got []string
+	for _, p := range f.Problems(func(*Record) bool { return true }) {
+		got = append(got, p.Subject.Namespace+" "+p.Subject.Kind.Kind)
+	}
+	slices.Sort(got)
+	if diff := cmp.Diff([]string{"calm HorizontalPodAutoscaler", "calm PodDisruptionBudget", "crashing Pod"}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
