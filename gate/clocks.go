@@ -8,6 +8,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/why"
 )
 
 // MaxDegraded and StableFor go by what the wait has seen itself, on this machine's
@@ -63,8 +64,8 @@ func (l *look) applyClocks() {
 			l.metSince = c.metSince
 		}
 	}
-	for index, name := range restarted {
-		l.items[index].Outcome, l.items[index].Detail = Waiting, fmt.Sprintf("pod %s has restarted within the last %v", name, l.StableFor)
+	for index, p := range restarted {
+		l.items[index].blame(p, Waiting, fmt.Sprintf("pod %s has restarted within the last %v", p.Name, l.StableFor))
 	}
 	if l.StableFor > 0 && l.now.Sub(l.metSince) < l.StableFor && !l.troubles.isAllRefused() {
 		l.add(Item{Outcome: Waiting, Detail: fmt.Sprintf("all to stay as they are for %v", l.StableFor)})
@@ -73,19 +74,19 @@ func (l *look) applyClocks() {
 
 // timePods fails each item whose pod has been degraded for too long. It returns a
 // pod for each that has had a restart too lately.
-func (l *look) timePods() (restarted map[int]string) {
-	restarted = map[int]string{}
+func (l *look) timePods() (restarted map[int]*pod) {
+	restarted = map[int]*pod{}
 	last := l.pods
 	l.pods = podClocks{}
 	for _, x := range l.lineages() {
 		health := map[types.UID]duck.Object{}
 		if l.MaxDegraded > 0 {
-			for _, obj := range x.read(pods, l.healthDuck()) {
+			for _, obj := range x.podsAs(l.healthDuck()) {
 				health[obj.GetUID()] = obj
 			}
 		}
-		x.ownersOf(replicaSets) // so that a missing right shows before there is a pod
-		for _, obj := range x.read(pods, podShape) {
+		x.ownersOf(replicaSets, false) // so that a missing right shows before there is a pod
+		for _, obj := range x.podsAs(podShape) {
 			p := obj.(*pod)
 			root, ok := x.rootOf(p)
 			if !ok || p.DeletionTimestamp != nil {
@@ -99,19 +100,29 @@ func (l *look) timePods() (restarted map[int]string) {
 			if p.restarts() > clock.restarts {
 				clock.restarts, clock.restartedAt = p.restarts(), l.now
 			}
-			if l.now.Sub(clock.restartedAt) < l.StableFor {
-				restarted[root.index] = max(restarted[root.index], p.Name)
+			if other := restarted[root.index]; l.now.Sub(clock.restartedAt) < l.StableFor && (other == nil || other.Name < p.Name) {
+				restarted[root.index] = p
 			}
 			if health[p.UID] == nil {
 				continue
 			}
 			j := l.healthDuck().Judge(health[p.UID])
-			if item := &l.items[root.index]; clock.degradedFor(l.now, j.Health == duck.Degraded, l.MaxDegraded) >= l.MaxDegraded && item.Outcome != Failed {
-				item.Outcome, item.Detail = Failed, fmt.Sprintf("for %v pod %s has been %s", l.MaxDegraded, p.Name, healthGrounds(j))
+			// A pod that has ended is replaced. One that can never start is not.
+			isDegraded := j.Health == duck.Degraded || j.Health == duck.Failed && !j.Finished
+			if item := &l.items[root.index]; clock.degradedFor(l.now, isDegraded, l.MaxDegraded) >= l.MaxDegraded && item.Outcome != Failed {
+				item.blame(p, Failed, fmt.Sprintf("for %v pod %s has been %s", l.MaxDegraded, p.Name, healthGrounds(j)))
 			}
 		}
 	}
 	return restarted
+}
+
+// blame gives an item the outcome that one of its pods brings about.
+func (i *Item) blame(p *pod, outcome Outcome, detail string) {
+	if i.Outcome == Met { // and so it leads to no cause itself
+		i.suspect = &why.Ref{Kind: pods.Kind, Namespace: p.Namespace, Name: p.Name}
+	}
+	i.Outcome, i.Detail = outcome, detail
 }
 
 // healthDuck is the one with the user's rules, if there are any.

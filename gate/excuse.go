@@ -28,9 +28,9 @@ var cronJobs = schema.GroupKind{Group: "batch", Kind: "CronJob"}
 
 // excuse says why an object does not count, or returns "". With no name it is
 // about the whole kind. obj is nil if no more than the name is known.
-func (g *gate) excuse(kind kinds.Kind, name string, obj metav1.Object) string {
+func (g *gate) excuse(kind schema.GroupKind, name string, obj metav1.Object) string {
 	return g.excuseIf(name, obj, func(arg *argument) bool {
-		return slices.ContainsFunc(arg.kinds, func(k kinds.Kind) bool { return k.GroupKind() == kind.GroupKind() })
+		return slices.ContainsFunc(arg.kinds, func(k kinds.Kind) bool { return k.GroupKind() == kind })
 	})
 }
 
@@ -72,21 +72,6 @@ func hooksOf(obj metav1.Object) []string {
 		return nil
 	}
 	return strings.Fields(strings.ReplaceAll(strings.ToLower(obj.GetAnnotations()[hookAnnotation]), ",", " "))
-}
-
-// maxOwners bounds a chain of controllers, which may be a cycle.
-const maxOwners = 32
-
-// controllersOf returns the selected objects that control one that was not named, the nearest first.
-func (l *look) controllersOf(o *object) (chain []*object) {
-	for at := o; !o.isNamed && len(chain) < maxOwners; chain = append(chain, at) {
-		ref := metav1.GetControllerOfNoCopy(at)
-		if ref == nil || l.selected[ref.UID] == nil {
-			break
-		}
-		at = l.selected[ref.UID]
-	}
-	return chain
 }
 
 // leaveToController changes an item to what it means beside its selected

@@ -51,8 +51,8 @@ const (
 func (g *gate) explain(outer context.Context, r *Result) {
 	var refs []why.Ref
 	for _, item := range append(r.With(Failed), r.With(Waiting)...) {
-		if item.group != nil {
-			refs = append(refs, why.Ref{Group: *item.group, Kind: item.Kind, Namespace: item.Namespace, Name: item.Name})
+		if item.suspect != nil {
+			refs = append(refs, *item.suspect)
 		}
 	}
 	if len(refs) == 0 || errors.Is(outer.Err(), context.Canceled) {

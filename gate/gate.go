@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -71,10 +70,9 @@ type gate struct {
 	// metSince is when everything came to meet the goal. It is zero while something does not.
 	metSince time.Time
 	// hasWaited is set once a look has found all read, and not all done.
-	hasWaited bool
-	// isSurveying and isSurveyed are about the last look for kinds, before the gate opens.
-	isSurveying, isSurveyed bool
-	surveying               sync.WaitGroup
+	hasWaited    bool
+	confirmation *confirmation
+	confirming   sync.WaitGroup
 }
 
 func newGate(config *rest.Config, objects []duck.Object, options Options) (_ *gate, err error) {
@@ -126,7 +124,7 @@ func (g *gate) run(outer context.Context) (*Result, error) {
 	g.nearby.open(g)
 	defer g.factory.Close()
 	defer g.nearby.close()
-	defer g.surveying.Wait()
+	defer g.confirming.Wait()
 	defer cancel()
 
 	survey, err := g.Finder.Survey(ctx, recentSurvey)
@@ -153,12 +151,7 @@ func (g *gate) run(outer context.Context) (*Result, error) {
 	for began := time.Now(); g.refusal == nil; {
 		now := time.Now()
 		l := g.look(ctx, now)
-		if l.isOver() && g.discovers && g.hasWaited && !g.isSurveyed {
-			g.surveyAgain(ctx)
-			l.add(noSurvey)
-		} else if !l.isOver() {
-			g.isSurveyed = false
-		}
+		g.confirm(l)
 		g.hasWaited = g.hasWaited || l.isRead
 		hasFailed := l.has(Failed) && (l.isRead || now.Sub(began) >= firstReading)
 		isHeld := g.Hold != nil && g.Hold(l.isOver())
@@ -199,23 +192,4 @@ func (g *gate) listen(pause time.Duration) {
 			timer.Reset(time.Until(earliest))
 		}
 	}
-}
-
-// surveyAgain looks for a kind that was installed a moment ago, and may hold a selected object.
-func (g *gate) surveyAgain(ctx context.Context) {
-	if g.isSurveying {
-		return
-	}
-	g.isSurveying = true
-	g.surveying.Go(func() {
-		survey, err := g.Finder.Survey(ctx, 0)
-		g.post(func() {
-			g.isSurveying, g.isSurveyed = false, err == nil
-			if err == nil {
-				g.adopt(ctx, survey)
-			} else if ctx.Err() == nil {
-				g.gaps = []error{fmt.Errorf("look for new kinds: %w", err)}
-			}
-		})
-	})
 }

@@ -61,6 +61,8 @@ func (o Options) parseGoal() (goal, error) {
 // assess gives an object's outcome, and the grounds for it.
 func (g goal) assess(obj duck.Object, j duck.Judgement) (Outcome, string) {
 	switch obstacle := g.obstacle(obj, j); {
+	case obstacle == "" && j.Reason == "PartlyUpdated":
+		return Met, bulletin.WithGrounds(g.met, j.Reason, j.Message)
 	case obstacle == "":
 		return Met, g.met
 	// A CronJob's status is about its last run, and its next may be a month away.

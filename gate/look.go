@@ -28,12 +28,15 @@ type look struct {
 	troubles troubles
 	// selected has the objects that may answer for others.
 	selected map[types.UID]*object
+	owners   map[question]*owners
 	// counted are those that the release stands or falls by.
 	counted []counted
 	// hasObjects is set if something is selected, even if the user has excused it.
 	hasObjects bool
 	// hasSeen is set if the server has shown any of them.
 	hasSeen bool
+	// unseen are the forbidden kinds that have no status, in which a deletion may have left something.
+	unseen []string
 }
 
 type counted struct {
@@ -44,7 +47,7 @@ type counted struct {
 }
 
 func (g *gate) look(ctx context.Context, now time.Time) *look {
-	l := &look{gate: g, ctx: ctx, now: now, isRead: g.survey != nil, selected: map[types.UID]*object{}}
+	l := &look{gate: g, ctx: ctx, now: now, isRead: g.survey != nil, selected: map[types.UID]*object{}, owners: map[question]*owners{}}
 	if g.survey == nil {
 		l.add(noSurvey)
 		return l
@@ -168,12 +171,14 @@ func (l *look) addKind(r *resource) {
 	}
 	for at, w := range r.wants {
 		watch := covering(r.watches, at)
-		isExcused := w.name == "" && l.excuse(r.kind, "", nil) != ""
+		isExcused := w.name == "" && l.excuse(r.kind.GroupKind(), "", nil) != ""
 		switch {
 		case isExcused && watch.Phase != informerfactory.Syncing:
 			if !watch.isCurrent() {
 				l.add(Item{Resource: name, Kind: r.kind.Kind, Outcome: Skipped, Detail: isIgnored, label: name})
 			}
+		case l.seeksLeftovers() && !r.kind.HasStatus && isRefused(watch.Sync):
+			l.unseen = append(l.unseen, name)
 		case !watch.isCurrent():
 			l.addUnread(itemAt(at), watch.Sync, l.discovers)
 		case w.name != "" && r.objects[at] == nil && !seen[w.name]:
@@ -205,7 +210,8 @@ func isRefused(sync informerfactory.Sync) bool {
 }
 
 func (l *look) addObject(o *object, isCurrent, areKindsRead bool) {
-	item, controllers := o.item, l.controllersOf(o)
+	item := o.item
+	controllers, areKnown := l.controllersOf(o)
 	l.hasSeen = true
 	if o.excuse != "" {
 		l.addExcused(item, o.excuse)
@@ -220,7 +226,7 @@ func (l *look) addObject(o *object, isCurrent, areKindsRead bool) {
 		return // as every rollout does with its pods
 	case len(controllers) > 0:
 		counts = l.leaveToController(o, &item, controllers)
-	case item.Outcome == Failed && !areKindsRead && !o.isNamed && metav1.GetControllerOfNoCopy(o) != nil:
+	case item.Outcome == Failed && (!areKindsRead || !areKnown) && !o.isNamed && metav1.GetControllerOfNoCopy(o) != nil:
 		item.Outcome = Waiting
 	}
 	if counts && item.Outcome == Waiting && l.isReadiness && !o.isGone {
@@ -277,6 +283,9 @@ func (l *look) conclusion() *Result {
 	}
 	if l.isDeletion && !l.hasSeen && r.Outcome == Met {
 		r.Notes = append(r.Notes, "the wait never saw an object"+l.where()+": all were deleted before it began, or it looked in the wrong place")
+	}
+	if slices.Sort(l.unseen); len(l.unseen) > 0 {
+		r.Notes = append(r.Notes, "objects may be left of the kinds that are forbidden: "+bulletin.Few(l.unseen, 10))
 	}
 	for _, arg := range l.ignored {
 		if !arg.isUsed && l.isRead {

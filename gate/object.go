@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/why"
 )
 
 // An object is one that is waited for, judged by itself. Every version of it is
@@ -68,7 +69,8 @@ func (g *gate) judge(r *resource, obj duck.Object) *object {
 	w, j := covering(r.wants, cache.MetaObjectToName(obj)), g.readAs.Judge(obj)
 	o := &object{Object: obj, kind: r.kind.GroupKind(), isNamed: w.name != "", item: Item{
 		Resource: r.kind.String(), Kind: r.kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName(),
-		Judgement: &j, label: nameOf(r.kind.GroupKind(), obj.GetName()), group: &r.kind.Resource.Group,
+		Judgement: &j, label: nameOf(r.kind.GroupKind(), obj.GetName()),
+		suspect: &why.Ref{Group: r.kind.Resource.Group, Kind: r.kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()},
 	}}
 	o.item.Outcome, o.item.Detail = g.assess(obj, j)
 	if obj.GetGeneration() > 1 {
@@ -86,7 +88,7 @@ func (g *gate) judge(r *resource, obj duck.Object) *object {
 		o.degradedSince = time.Now()
 	}
 	// Whoever names a test's pod outright is waiting for that test.
-	if o.excuse = g.excuse(r.kind, obj.GetName(), obj); o.excuse == isTestHook && o.isNamed && w.applied == nil {
+	if o.excuse = g.excuse(r.kind.GroupKind(), obj.GetName(), obj); o.excuse == isTestHook && o.isNamed && w.applied == nil {
 		o.excuse = ""
 	}
 	return o
@@ -119,7 +121,7 @@ func (g *gate) remove(o *object) {
 	default:
 		item.Outcome, item.Detail = Left, "it left the selection without meeting the goal; before that: "+item.Detail
 	}
-	o.isGone, item.Removed, item.group = true, true, nil
+	o.isGone, item.Removed, item.suspect = true, true, nil
 	o.metSince, o.degradedSince = time.Time{}, time.Time{}
 }
 

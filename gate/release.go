@@ -164,6 +164,9 @@ func (g *gate) adopt(ctx context.Context, survey *kinds.Survey) {
 	if g.discovers {
 		found := survey.KindsOf(ctx, g.Duck)
 		g.gaps = found.Gaps
+		if g.seeksLeftovers() {
+			found.Kinds = slices.Concat(found.Kinds, slices.DeleteFunc(survey.Listable(), func(k kinds.Kind) bool { return k.HasStatus || !k.Watchable }))
+		}
 		for _, kind := range found.Kinds {
 			if kind.Namespaced || g.Namespace == "" || g.AllNamespaces {
 				update(&g.soughtAs(kind.String()).argument, []kinds.Kind{kind})
@@ -177,6 +180,12 @@ func (g *gate) adopt(ctx context.Context, survey *kinds.Survey) {
 	if hasChanged {
 		g.plan(ctx)
 	}
+}
+
+// seeksLeftovers reports whether a deletion waits for the kinds that have no status too.
+// Without a label, their objects could not be told from those that every namespace has.
+func (g *gate) seeksLeftovers() bool {
+	return g.discovers && g.isDeletion && isHealth(g.Duck) && g.Labels != nil && !g.Labels.Empty()
 }
 
 // soughtAs returns the sought for the whole of a resource that was discovered.
@@ -228,7 +237,7 @@ func (g *gate) plan(ctx context.Context) {
 				next[kind.Resource.GroupResource()] = r
 			}
 			for _, w := range s.wants {
-				at, excuse := place{Name: w.name}, g.excuse(kind, w.name, w.applied)
+				at, excuse := place{Name: w.name}, g.excuse(kind.GroupKind(), w.name, w.applied)
 				if kind.Namespaced {
 					at.Namespace = g.namespaceOf(w)
 					namespaces[at.Namespace] = namespaces[at.Namespace] || excuse == ""

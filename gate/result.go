@@ -9,6 +9,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/internal/bulletin"
+	"github.com/duckwatch/duckwatch/why"
 )
 
 // An Outcome says how a wait stands, or one [Item] in it.
@@ -57,8 +58,8 @@ type Item struct {
 	*duck.Judgement
 
 	label string
-	// group is set if there is an object to explain.
-	group *string
+	// suspect is the object to explain, if there is one.
+	suspect *why.Ref
 }
 
 var noSurvey = Item{Outcome: Waiting, Detail: "the server to say which kinds it has", Unread: true}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/duckwatch/duckwatch/duck"
@@ -20,7 +19,7 @@ const isUnserved = "no version of its kind is served, and its objects may still 
 // addIfUnserved adds one item in place of a kind whose objects have vanished, unless
 // its CRD is known to be gone. It reports whether it did.
 func (l *look) addIfUnserved(r *resource) bool {
-	if !r.hasLostObjects || l.excuse(r.kind, "", nil) != "" {
+	if !r.hasLostObjects || l.excuse(r.kind.GroupKind(), "", nil) != "" {
 		return false
 	}
 	for _, w := range r.watches {
@@ -43,7 +42,7 @@ func (l *look) isDefined(kind schema.GroupVersionKind) bool {
 }
 
 func (l *look) findCRD(name string) (exists, isKnown bool) {
-	a := l.nearby.ask(l.ctx, question{kind: schema.GroupKind{Group: kinds.CRDs.Group, Kind: "CustomResourceDefinition"}, shape: duck.ShapeOf(&metav1.PartialObjectMetadata{})})
+	a := l.nearby.ask(l.ctx, question{kind: schema.GroupKind{Group: kinds.CRDs.Group, Kind: "CustomResourceDefinition"}, shape: metadataShape})
 	l.isRead = l.isRead && a.Phase != informerfactory.Syncing
 	return slices.ContainsFunc(a.objects, func(crd duck.Object) bool { return crd.GetName() == name }), a.isKnown()
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/duckwatch/duckwatch/test/internal/command"
+	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
 )
 
@@ -186,6 +187,24 @@ func TestTheGateIsControlled(t *testing.T) {
 			t.Errorf("it passed %v after a lapse", time.Since(lapsed))
 		}
 		r.expect(r.run("wait TASKS/a --stable-for 1m --timeout 1m"), 2, "", "needs a longer --timeout")
+	})
+
+	t.Run("a connection that has died is no stability", func(t *testing.T) {
+		r := newRelease(t, server, "silent")
+		r.Install(t)
+		r.put("a", healthy)
+		wait := r.start("wait TASKS/a --stable-for 5s", "all to stay as they are")
+		rule := r.proxy.Add(faultproxy.Rule{Resource: r.GVR(), Fault: faultproxy.Hang()})
+		r.proxy.SilenceStreams()
+		r.put("a", failed)
+		wait.Await("the server has not answered")
+		if rule.Hits() == 0 {
+			t.Error("no request hung")
+		}
+		r.proxy.Refuse()
+		rule.Remove()
+		must(t, r.proxy.Resume())
+		r.expect(wait.Wait(), 3, "", "task/a: failed")
 	})
 
 	t.Run("a kustomization", func(t *testing.T) {
