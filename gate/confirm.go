@@ -2,7 +2,6 @@ package gate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -22,7 +21,7 @@ import (
 const (
 	// renewal is the age at which a confirmation is asked for again, and expiry that at which it no longer counts.
 	renewal, expiry = time.Second, 3 * time.Second
-	// answerTime is how long the server may take to confirm.
+	// answerTime is when an attempt is given up for another.
 	answerTime = 10 * time.Second
 )
 
@@ -30,11 +29,10 @@ var unconfirmed = Item{Outcome: Waiting, Detail: "the server to confirm that not
 
 // A confirmation is for one spell in which nothing else is left to wait for.
 type confirmation struct {
-	isPending bool
-	// answeredAt is when the last attempt ended, with err.
-	answeredAt time.Time
-	err        error
-	isSurveyed bool
+	// askedAt is zero unless an attempt is under way. The last one ended at answeredAt, with err.
+	askedAt, answeredAt time.Time
+	err                 error
+	isSurveyed          bool
 }
 
 // confirm adds an item to a look that is over, unless the server has just confirmed it.
@@ -47,8 +45,10 @@ func (g *gate) confirm(l *look) {
 		g.confirmation = &confirmation{}
 	}
 	c := g.confirmation
-	if !c.isPending && l.now.Sub(c.answeredAt) >= renewal {
+	if c.askedAt.IsZero() && l.now.Sub(c.answeredAt) >= renewal {
 		g.askToConfirm(l.ctx, c)
+	} else if !c.askedAt.IsZero() && l.now.Sub(c.askedAt) >= expiry {
+		c.err = cause.NoAnswer.Errorf("the server has not answered in %v", expiry)
 	}
 	if c.err != nil {
 		l.troubles.addGap(c.err)
@@ -59,7 +59,7 @@ func (g *gate) confirm(l *look) {
 }
 
 func (g *gate) askToConfirm(ctx context.Context, c *confirmation) {
-	c.isPending = true
+	c.askedAt = time.Now()
 	probe, needsSurvey := g.probe(), g.discovers && !c.isSurveyed
 	g.confirming.Go(func() {
 		var survey *kinds.Survey
@@ -73,7 +73,7 @@ func (g *gate) askToConfirm(ctx context.Context, c *confirmation) {
 			return
 		}
 		g.post(func() {
-			c.isPending, c.answeredAt, c.err = false, time.Now(), err
+			c.askedAt, c.answeredAt, c.err = time.Time{}, time.Now(), err
 			if survey != nil {
 				c.isSurveyed = true
 				g.adopt(ctx, survey)
@@ -96,10 +96,8 @@ func (g *gate) probe() func(context.Context) error {
 			return func(ctx context.Context) error {
 				ctx, cancel := context.WithTimeout(clients.AlongWatches(ctx), answerTime)
 				defer cancel()
-				switch _, err := source.List(ctx, opts); {
-				case errors.Is(ctx.Err(), context.DeadlineExceeded):
-					return cause.NoAnswer.Errorf("the server has not answered in %v", answerTime)
-				case err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err): // which are answers too
+				// A refusal is an answer too.
+				if _, err := source.List(ctx, opts); err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 					return fmt.Errorf("list %s: %w", r.kind, err)
 				}
 				return nil
