@@ -161,7 +161,9 @@ func TestReadiness(t *testing.T) {
 		custom     = second + "apiVersion: example.com/v1\nkind: Pool\nspec: {replicas: 2}\n"
 		template   = second + "spec: {template: {spec: {containers: [{name: a}]}}}\n"
 		daemonSet  = template + "apiVersion: apps/v1\nkind: DaemonSet\n"
-		available  = `{type: Available, status: "True"}, `
+		delayed    = second + "apiVersion: apps/v1\nkind: StatefulSet\nspec: {replicas: 2, minReadySeconds: 30, template: {spec: {containers: [{name: a}]}}}\n" +
+			"status: {observedGeneration: 2, replicas: 2, readyReplicas: 2, updatedReplicas: 2"
+		available = `{type: Available, status: "True"}, `
 	)
 	statefulSet := func(strategy string) string {
 		return second + "apiVersion: apps/v1\nkind: StatefulSet\nspec: {replicas: 2, updateStrategy: {" + strategy + "}}\n" +
@@ -210,6 +212,9 @@ func TestReadiness(t *testing.T) {
 		{"a stateful set, not updated", apis.ScalableDuck, statefulSet(""), "not-ready Updating"},
 		{"a stateful set at its partition", apis.ScalableDuck, statefulSet("rollingUpdate: {partition: 1}"), "ready PartlyUpdated"},
 		{"a stateful set that is updated on deletion", apis.ScalableDuck, statefulSet("type: OnDelete"), "ready PartlyUpdated"},
+		{"pods that have yet to stay ready", apis.ScalableDuck, delayed + "}", "not-ready Unavailable"},
+		{"by any duck", apis.PodSpecableDuck, delayed + ", availableReplicas: 1}", "not-ready Unavailable"},
+		{"and once they have", apis.PodSpecableDuck, delayed + ", availableReplicas: 2}", "ready"},
 		{"a running job", apis.PodSpecableDuck, template + "status: {active: 1}", "pending NoReadyCondition"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

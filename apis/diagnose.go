@@ -77,22 +77,23 @@ func byConditionsAlone(obj duck.Object) duck.Diagnosis {
 
 func (p *PodSpecable) diagnose() duck.Diagnosis {
 	s := &p.Status
-	return byCounts(p, p.Spec.Replicas, p.Spec.UpdateStrategy.Value, map[string]Hint[int32]{
-		"replicas": s.Replicas, "readyReplicas": s.ReadyReplicas, "updatedReplicas": s.UpdatedReplicas,
+	return byCounts(p, p.Spec.Replicas, p.Spec.MinReadySeconds, p.Spec.UpdateStrategy.Value, map[string]Hint[int32]{
+		"replicas": s.Replicas, "readyReplicas": s.ReadyReplicas, "availableReplicas": s.AvailableReplicas, "updatedReplicas": s.UpdatedReplicas,
 		"desiredNumberScheduled": s.DesiredNumberScheduled, "numberReady": s.NumberReady,
 		"numberUnavailable": s.NumberUnavailable, "updatedNumberScheduled": s.UpdatedNumberScheduled,
 	})
 }
 
 func (s *Scalable) diagnose() duck.Diagnosis {
-	return byCounts(s, hintOf(s.Spec.Replicas), s.Spec.UpdateStrategy.Value, map[string]Hint[int32]{
-		"replicas": hintOf(s.Status.Replicas), "readyReplicas": s.Status.ReadyReplicas, "updatedReplicas": s.Status.UpdatedReplicas,
+	return byCounts(s, hintOf(s.Spec.Replicas), s.Spec.MinReadySeconds, s.Spec.UpdateStrategy.Value, map[string]Hint[int32]{
+		"replicas": hintOf(s.Status.Replicas), "readyReplicas": s.Status.ReadyReplicas,
+		"availableReplicas": s.Status.AvailableReplicas, "updatedReplicas": s.Status.UpdatedReplicas,
 	})
 }
 
-func byCounts(obj duck.Object, desired Hint[int32], strategy UpdateStrategy, counts map[string]Hint[int32]) duck.Diagnosis {
+func byCounts(obj duck.Object, desired, minReady Hint[int32], strategy UpdateStrategy, counts map[string]Hint[int32]) duck.Diagnosis {
 	part := partOf(obj)
-	part.Spec, part.Status = map[string]any{}, map[string]any{}
+	part.Spec, part.Status = map[string]any{"minReadySeconds": int64(minReady.Value)}, map[string]any{}
 	if !desired.IsZero() {
 		part.Spec["replicas"] = int64(desired.Value)
 	}

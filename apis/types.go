@@ -79,6 +79,7 @@ type PodSpecable struct {
 type PodSpecableSpec struct {
 	kduckv1.WithPodSpec `json:",inline"`
 	Replicas            Hint[int32]          `json:"replicas,omitzero"`
+	MinReadySeconds     Hint[int32]          `json:"minReadySeconds,omitzero"`
 	UpdateStrategy      Hint[UpdateStrategy] `json:"updateStrategy,omitzero"`
 }
 
@@ -92,9 +93,10 @@ type UpdateStrategy struct {
 
 // PodSpecableStatus is the status of a [PodSpecable].
 type PodSpecableStatus struct {
-	Replicas        Hint[int32] `json:"replicas,omitzero"`
-	ReadyReplicas   Hint[int32] `json:"readyReplicas,omitzero"`
-	UpdatedReplicas Hint[int32] `json:"updatedReplicas,omitzero"`
+	Replicas          Hint[int32] `json:"replicas,omitzero"`
+	ReadyReplicas     Hint[int32] `json:"readyReplicas,omitzero"`
+	AvailableReplicas Hint[int32] `json:"availableReplicas,omitzero"`
+	UpdatedReplicas   Hint[int32] `json:"updatedReplicas,omitzero"`
 	// A DaemonSet counts its pods under these names.
 	DesiredNumberScheduled Hint[int32] `json:"desiredNumberScheduled,omitzero"`
 	NumberReady            Hint[int32] `json:"numberReady,omitzero"`
@@ -114,16 +116,18 @@ type Scalable struct {
 
 // ScalableSpec is the spec of a [Scalable].
 type ScalableSpec struct {
-	Replicas       *int32               `json:"replicas,omitempty"`
-	UpdateStrategy Hint[UpdateStrategy] `json:"updateStrategy,omitzero"`
+	Replicas        *int32               `json:"replicas,omitempty"`
+	MinReadySeconds Hint[int32]          `json:"minReadySeconds,omitzero"`
+	UpdateStrategy  Hint[UpdateStrategy] `json:"updateStrategy,omitzero"`
 }
 
 // ScalableStatus is the status of a [Scalable].
 type ScalableStatus struct {
-	Replicas        *int32      `json:"replicas,omitempty"`
-	ReadyReplicas   Hint[int32] `json:"readyReplicas,omitzero"`
-	UpdatedReplicas Hint[int32] `json:"updatedReplicas,omitzero"`
-	Health          `json:",inline"`
+	Replicas          *int32      `json:"replicas,omitempty"`
+	ReadyReplicas     Hint[int32] `json:"readyReplicas,omitzero"`
+	AvailableReplicas Hint[int32] `json:"availableReplicas,omitzero"`
+	UpdatedReplicas   Hint[int32] `json:"updatedReplicas,omitzero"`
+	Health            `json:",inline"`
 }
 
 // Source is the duck of whatever sends events to a sink.

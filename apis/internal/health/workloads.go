@@ -55,16 +55,19 @@ type workload struct {
 	conditions           conditions
 }
 
-// workload is for a duck that counts ready pods, which then stand for the available ones.
+// workload is for a duck that sees the counts. Ready pods are available, unless they must first stay so.
 func (r *report) workload() workload {
 	w := workload{generation: r.generation, observed: r.observed.Value, conditions: r.plainConditions()}
-	var ok bool
-	if w.desired, ok = r.status.number("desiredNumberScheduled"); !ok {
+	w.available, _ = r.status.number(availableNames...)
+	var isDaemon bool
+	if w.desired, isDaemon = r.status.number("desiredNumberScheduled"); !isDaemon {
 		w.desired, _ = r.spec.number("replicas")
+	}
+	if delay, _ := r.spec.number("minReadySeconds"); delay > 0 && !isDaemon {
+		w.available, _ = r.status.number("availableReplicas")
 	}
 	w.existing, _ = r.status.number("replicas")
 	w.updated, _ = r.status.number(updatedNames...)
-	w.available, _ = r.status.number(availableNames...)
 	if unavailable, _ := r.status.number(unavailableNames...); unavailable > 0 {
 		w.available = min(w.available, w.desired-unavailable)
 	}
