@@ -126,6 +126,7 @@ func (d drawing) node(b *branch) *Node {
 	n := b.line()
 	d[b], n.Events, n.Notes = n, b.events, slices.Clone(b.notes)
 	if b.Health != duck.Healthy || b.depth == 0 {
+		n.Unchecked = len(b.unchecked) > 0 && (b.picks != nil || b.isRoute)
 		for _, cause := range slices.Sorted(maps.Keys(b.unchecked)) {
 			n.Notes = append(n.Notes, fmt.Sprintf("cannot check %s: %s", few(slices.Compact(slices.Sorted(slices.Values(b.unchecked[cause])))), cause))
 		}

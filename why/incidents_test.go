@@ -153,10 +153,24 @@ func TestServicesAndRoutes(t *testing.T) {
 			"its workload cannot make pods", "Service/web", service("web", "web") + object(web, replicas("web", 1, 0, "")) +
 				object("ReplicaSet/web-1", replicas("web", 1, 0, `conditions: [{type: ReplicaFailure, status: "True", message: "exceeded quota"}]`), web), "ReplicaSet/web-1", nil,
 		},
+		{
+			"even beside one at zero", "Service/web", service("web", "web") + object("Deployment/blue", replicas("web", 0, 0, "")) +
+				object("Deployment/green", replicas("web", 1, 0, `conditions: [{type: ReplicaFailure, status: "True"}]`)), "Deployment/green", nil,
+		},
+		{
+			"a Job that has ended is no workload", "Service/web",
+			service("web", "web") + object("Job/j", replicas("web", 0, 0, `conditions: [{type: Complete, status: "True"}]`)), "Service/web", nil,
+		},
+		{"its pods cannot be checked", "Service/far/web", service("far/web", "web"), "", says("healthy, as far as could be checked")},
 		{"a target port that no pod names", "Service/web", up + object("Service/web", "spec: {selector: {app: web}, ports: [{port: 80, targetPort: htp}]}"), "Service/web", says("htp", "8080 (http)")},
 		{"a number need not be declared", "Service/web", up + object("Service/web", "spec: {selector: {app: web}, ports: [{port: 80, targetPort: 9090}]}"), "", says("9090")},
 		{"no selector", "Service/db", object("Service/db", "spec: {ports: [{port: 5432}]}"), "", nil},
 		{"unready pods are wanted", "Service/web", deployment("web", unready, "") + object("Service/web", "spec: {selector: {app: web}, publishNotReadyAddresses: true}"), "", nil},
+		{"but not those that crash", "Service/web", deployment("web", crashing, "") + object("Service/web", "spec: {selector: {app: web}, publishNotReadyAddresses: true}"), webPod, nil},
+		{
+			"a dump without ReplicaSets", web, object(web, replicas("web", 1, 0, "")) +
+				strings.NewReplacer("app: web", "pod-template-hash: '1'", "uid-web-1}", "uid-web-1, controller: true}").Replace(pod(webPod, crashing, "", "ReplicaSet/web-1")), webPod, nil,
+		},
 		{
 			"a balancer without an address is not one pod's doing", "Service/web", up + pod("Pod/web-b", crashing, "") + object("Service/web", "spec: {type: LoadBalancer, selector: {app: web}}"), "Service/web", nil,
 		},

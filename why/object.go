@@ -24,6 +24,8 @@ type object struct {
 	owners           []metav1.OwnerReference
 	finalizers       []string
 	created, deleted time.Time
+	// changed is the latest of its creation and the transitions of its conditions.
+	changed time.Time
 	// revision is the number that its owner's controller has given it, or 0.
 	revision int64
 
@@ -70,7 +72,7 @@ func digest(d *duck.Definition, read duck.Object) *object {
 	o := &object{
 		Ref: refOf(read), Diagnosis: duck.Diagnosis{Health: j.Health, Reason: j.Reason, Message: j.Message, Since: j.Since, Rule: j.Rule, Finished: j.Finished},
 		uid: read.GetUID(), labels: read.GetLabels(), owners: read.GetOwnerReferences(), finalizers: read.GetFinalizers(),
-		created: read.GetCreationTimestamp().Time, revision: builtin.Revision(read),
+		created: read.GetCreationTimestamp().Time, changed: read.GetCreationTimestamp().Time, revision: builtin.Revision(read),
 	}
 	if deleted := read.GetDeletionTimestamp(); deleted != nil {
 		o.deleted = deleted.Time
@@ -80,6 +82,9 @@ func digest(d *duck.Definition, read duck.Object) *object {
 	}
 	content := members(whole.Object)
 	for _, condition := range content.at("status").list("conditions") {
+		if at, _ := time.Parse(time.RFC3339, condition.text("lastTransitionTime")); at.After(o.changed) { // a strange time is no time
+			o.changed = at
+		}
 		if o.Health != duck.Healthy && condition.text("status") != string(metav1.ConditionTrue) {
 			o.complaints = append(o.complaints, bulletin.Joined(condition.text("reason"), condition.text("message")))
 		}

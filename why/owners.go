@@ -80,6 +80,12 @@ func (k *walk) everythingIn(ctx context.Context, namespace string) []*object {
 // findOwned reads what b may own. That takes every kind unless it is a workload,
 // and so is done only where it may lead to a cause.
 func (k *walk) findOwned(ctx context.Context, b *branch) []*object {
+	if b.groupKind() == deployments && b.Health != duck.Healthy {
+		if _, err := k.list(ctx, replicaSets, b.Namespace); err != nil {
+			k.listOrReport(ctx, replicaSets, b.Namespace)
+			return slices.DeleteFunc(slices.Clone(k.listOrReport(ctx, pods, b.Namespace)), func(o *object) bool { return o.pod == nil || o.pod.deployment != b.Name })
+		}
+	}
 	if all := k.source.owners(); all != nil && k.maySee == nil {
 		return all.ownedBy(b.object)
 	}
@@ -103,12 +109,6 @@ func (k *walk) findOwned(ctx context.Context, b *branch) []*object {
 		k.add(k.sweep(ctx, metav1.NamespaceAll, func(kind kinds.Kind) bool {
 			return kind.HasStatus && kind.GroupKind() != pods && kind.GroupKind() != replicaSets && kind.Resource != kinds.CRDs
 		}))
-	}
-	if b.groupKind() == deployments && b.Health != duck.Healthy {
-		if _, err := k.list(ctx, replicaSets, b.Namespace); err != nil {
-			all, _ := k.list(ctx, pods, b.Namespace) // the first failure says that there may be more
-			return slices.DeleteFunc(slices.Clone(all), func(o *object) bool { return o.pod == nil || o.pod.deployment != b.Name })
-		}
 	}
 	return k.ownedBy(b.object)
 }

@@ -51,7 +51,9 @@ func (p Printer) Report(r *Report) string {
 // Cause gives the paragraph that starts with "Cause:", or says that the root is healthy.
 func (p Printer) Cause(t *Tree) string {
 	c := t.Cause
-	if c == nil {
+	if c == nil && t.Root.Unchecked {
+		return p.name(t.Root) + " is " + p.paint(duck.Healthy) + ", as far as could be checked"
+	} else if c == nil {
 		return p.name(t.Root) + " is " + p.paint(duck.Healthy)
 	}
 	lines := []string{"Cause: " + p.name(c) + " is " + p.state(c, len(c.Message))}

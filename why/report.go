@@ -11,13 +11,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
 // Explain gives one problem for each cause of the objects that are not healthy, or
-// do not exist. What cannot be read is in the Report, which is never nil. The
+// do not exist, and for each of their parts that has one of its own. What cannot be read is in the Report, which is never nil. The
 // error is that ctx has ended, and the Report then has what was found until then.
 func (w *Walker) Explain(ctx context.Context, refs ...Ref) (*Report, error) {
 	k, err := w.begin(ctx)
@@ -25,12 +26,13 @@ func (w *Walker) Explain(ctx context.Context, refs ...Ref) (*Report, error) {
 		return &Report{Problems: []*Tree{}}, fmt.Errorf("explain: %w", err)
 	}
 	t := newTally()
+	var unread []Ref
 	for _, ref := range refs {
 		k.lookups, k.sweeps = 0, 0
 		switch o, err := k.get(ctx, ref); {
 		case o != nil:
 			b := k.visit(ctx, o, 0)
-			t.add(b, b.Health != duck.Healthy)
+			t.gather(b, b.Health != duck.Healthy, k.now)
 		case err == nil, errors.Is(err, kinds.ErrNotServed):
 			if kind, err := k.find(ref.groupKind()); err == nil && !kind.Namespaced {
 				ref.Namespace = metav1.NamespaceNone
@@ -38,9 +40,12 @@ func (w *Walker) Explain(ctx context.Context, refs ...Ref) (*Report, error) {
 			t.add(k.missing(ref, err != nil), true)
 		default:
 			k.report(ref.String(), err)
+			unread = append(unread, ref)
 		}
 	}
-	return t.report(k), context.Cause(ctx)
+	r := t.report(k)
+	r.Unread = unread
+	return r, context.Cause(ctx)
 }
 
 // ExplainNamespace is [Walker.Explain] for all that is in a namespace or, if that is
@@ -76,7 +81,7 @@ func (w *Walker) ExplainNamespace(ctx context.Context, namespace string) (*Repor
 	}
 	for _, b := range branches {
 		if !isPart[b.Ref] {
-			t.gather(b, k.now)
+			t.gather(b, b.isProblem(k.now), k.now)
 		}
 	}
 	return t.report(k), context.Cause(ctx)
@@ -132,22 +137,30 @@ func (b *branch) identity() string {
 		return fmt.Sprintln(b.groupKind(), b.Namespace, b.Name, b.holds)
 	}
 	owner := fmt.Sprintln(b.Namespace, ownerRef(b.owners[0], ""), b.groupKind())
-	if b.pod != nil {
-		return owner + fmt.Sprintln(b.pod.stage, b.pod.suspect.name) // a crash loop has several reasons in turn
+	if b.pod == nil || b.pod.stage == scheduling {
+		return owner + b.Reason + b.gist()
 	}
-	return owner + b.Reason + b.gist()
+	// A crash loop has several reasons in turn, and one exit status.
+	return owner + fmt.Sprintln(b.pod.stage, b.pod.suspect.name, ptr.Deref(b.pod.suspect.exit, corev1.ContainerStateTerminated{}).ExitCode)
 }
 
 // gather adds an object that is nobody's part, and those of its parts that have a problem of their own.
-func (t *tally) gather(b *branch, now time.Time) {
-	isProblem := b.isProblem(now)
+func (t *tally) gather(b *branch, isProblem bool, now time.Time) {
 	t.add(b, isProblem)
+	// What a route lacks is told with its cause only if that is an absence too.
+	for _, e := range b.edges {
+		if isProblem && b.isRoute && e.explains && e.isMissing && !b.next.isMissing {
+			lacking := *b
+			lacking.next, lacking.cause = e, e.cause
+			t.add(&lacking, true)
+		}
+	}
 	t.gatherParts(b, isProblem, now)
 }
 
 func (t *tally) gatherParts(b *branch, isCovered bool, now time.Time) {
 	for _, e := range b.edges {
-		if e.link != nil || e.isOld || t.seen[e.branch] || e.Health == duck.Failed && !isCovered {
+		if e.link != nil || e.isOld || t.seen[e.branch] || e.isOver() && !isCovered {
 			continue
 		}
 		t.seen[e.branch] = true
@@ -158,6 +171,11 @@ func (t *tally) gatherParts(b *branch, isCovered bool, now time.Time) {
 		}
 		t.gatherParts(e.branch, isCovered || isProblem, now)
 	}
+}
+
+// isOver reports whether it has failed and nothing of it runs on, as a Deployment does past its deadline.
+func (b *branch) isOver() bool {
+	return b.Health == duck.Failed && (b.workload == nil || b.Finished) && (b.cause.pod == nil || b.cause.pod.isFinished)
 }
 
 // patience is a Deployment's default progress deadline.
@@ -176,7 +194,7 @@ func (b *branch) isProblem(now time.Time) bool {
 	case cause.isIdle, b.Health == duck.Unknown:
 		return false
 	default:
-		return now.Sub(cmp.Or(cause.Since.Time, cause.created)) > patience
+		return now.Sub(cmp.Or(cause.Since.Time, cause.lastChange)) > patience
 	}
 }
 

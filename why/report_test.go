@@ -42,6 +42,36 @@ func TestANamespaceHasOneProblemForEachCause(t *testing.T) {
 			object("App/a", progressing) + object("Route/r", failed, "App/a") + pod("Pod/x", crashing, "", "App/a") + pod("Pod/z", pulling, "", "App/a"),
 			[]string{"Pod/x [App/a]", "Pod/z [Pod/z]"},
 		},
+		{
+			"a rollout past its deadline, under an owner that has not noticed",
+			object("App/a", healthy) + object(web, replicas("web", 1, 0, `conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]`), "App/a") +
+				object("ReplicaSet/web-1", replicas("web", 1, 0, ""), web) + pod(webPod, crashing, "", "ReplicaSet/web-1"),
+			[]string{"Pod/web-1-a [Deployment/web]"},
+		},
+		{
+			"what a route lacks, beside a backend that crashes",
+			deployment("web", crashing, "") + service("web", "web") + ingress("{name: web, port: {number: 80}}", "tls: [{secretName: tls}]"),
+			[]string{"Pod/web-1-a [Deployment/web Ingress/shop Service/web]", "Secret/tls [Ingress/shop]"},
+		},
+		{
+			"pods of one owner that end in different ways, or lack different things",
+			object("StatefulSet/db", replicas("db", 4, 0, "")) + pod("Pod/db-0", crashing, "", "StatefulSet/db") +
+				pod("Pod/db-1", strings.Replace(crashing, "exitCode: 1", "exitCode: 137", 1), "", "StatefulSet/db") +
+				pod("Pod/db-2", unscheduled("Insufficient memory"), "", "StatefulSet/db") + pod("Pod/db-3", unscheduled("untolerated taint"), "", "StatefulSet/db"),
+			[]string{"Pod/db-1 [Pod/db-1]", "Pod/db-2 [Pod/db-2]", "Pod/db-3 [Pod/db-3]", "Pod/db-0 [StatefulSet/db]"},
+		},
+		{"a CronJob that is refused its Jobs", object("CronJob/c", "") + warn("CronJob/c", "FailedCreate", "exceeded quota"), []string{"CronJob/c [CronJob/c]"}},
+		{
+			"but not once it has made another",
+			object("CronJob/c", "") + warn("CronJob/c", "FailedCreate", "exceeded quota") + created("10:00", object("Job/j", "status: {active: 1}", "CronJob/c")), nil,
+		},
+		{
+			"nor an old object that has just begun to change",
+			created("01:00", object("PersistentVolumeClaim/data", `spec: {resources: {requests: {storage: 2Gi}}},
+				status: {phase: Bound, capacity: {storage: 1Gi}, conditions: [{type: Resizing, status: "True", lastTransitionTime: `+at("09:59")+`}]}`)) +
+				created("01:00", object("StatefulSet/db", replicas("db", 1, 0, ""))) + created("09:59", pod("Pod/db-0", running, "", "StatefulSet/db")),
+			nil,
+		},
 		{"a fault under an owner that has not noticed", object("App/a", healthy) + pod("Pod/x", crashing, "", "App/a"), []string{"Pod/x [Pod/x]"}},
 		{
 			"a cycle is one",
@@ -83,6 +113,12 @@ func TestExplain(t *testing.T) {
 	}
 	if crashed, unpulled := report.Problems[0].Cause, report.Problems[2].Cause; crashed.Container != "app" || !crashed.Previous || unpulled.Container != "" {
 		t.Errorf("only the crash has a log, of its previous run: %+v, %+v", crashed, unpulled)
+	}
+
+	walker, _ = inDump(t, object("CronJob/c", "")+object("Job/j", "status: {active: 1}", "CronJob/c")+pod("Pod/p", pulling, "", "Job/j"))
+	report, err = walker.Explain(t.Context(), refTo("CronJob/c"), refTo(web))
+	if got := fmt.Sprint(problemsIn(report), report.Unread, err); got != "[Pod/p [Job/j]] [Deployment/web] <nil>" {
+		t.Errorf("of a healthy object's part, and of one that cannot be read: %s", got)
 	}
 
 	ended, cancel := context.WithCancel(t.Context())

@@ -73,7 +73,7 @@ func (k *walk) followSelector(ctx context.Context, b *branch) {
 		if e != nil {
 			e.isOld, edges = !o.deleted.IsZero(), append(edges, e)
 		}
-		if o.pod.isReady && (e == nil || e.Reason != killReason) || b.service != nil && b.service.takesUnready && o.pod.stage > mounting {
+		if o.pod.isReady && (e == nil || e.Reason != killReason) || b.service != nil && b.service.takesUnready && o.pod.stage > mounting && o.Health != duck.Degraded {
 			serving++
 		}
 	}
@@ -94,27 +94,31 @@ func (k *walk) followSelector(ctx context.Context, b *branch) {
 // explainNoPods tells a selector that is wrong from one whose workload has no pods.
 func (k *walk) explainNoPods(ctx context.Context, b *branch) {
 	var stuck []*edge
+	var idle *object
 	for _, kind := range []schema.GroupKind{deployments, statefulSets, daemonSets, cronJobs, jobs, replicaSets, replicators} {
 		all, err := k.list(ctx, kind, b.Namespace)
-		if err != nil && kind == deployments {
-			b.notChecked("the workloads that it may be for", err)
+		if err != nil && (kind == deployments || kind == statefulSets) {
+			b.notChecked("the "+kind.Kind+"s that it may be for", err)
 		}
 		for _, o := range all {
+			switch {
 			// A ReplicaSet stands for a custom workload. A Deployment's may be from before its labels changed.
-			if o.workload == nil || !b.picks.Matches(o.workload.podLabels) || o.isOwnedByA(deployments) || o.isOwnedByA(cronJobs) {
-				continue
-			}
-			if o.Health == duck.Healthy || o.Health == duck.Suspended {
-				b.notes = append(b.notes, fmt.Sprintf("it selects the pods of %s, which runs none at present", o.Ref))
-				return
-			}
-			if e := k.descend(ctx, b, o, selects); e != nil {
-				stuck = append(stuck, e)
+			case o.workload == nil || o.Finished || !b.picks.Matches(o.workload.podLabels) || o.isOwnedByA(deployments) || o.isOwnedByA(cronJobs):
+			case o.Health == duck.Healthy || o.Health == duck.Suspended:
+				idle = cmp.Or(idle, o)
+			default:
+				if e := k.descend(ctx, b, o, selects); e != nil {
+					stuck = append(stuck, e)
+				}
 			}
 		}
 		if len(stuck) > 0 {
 			break
 		}
+	}
+	if idle != nil && len(stuck) == 0 {
+		b.notes = append(b.notes, fmt.Sprintf("it selects the pods of %s, which runs none at present", idle.Ref))
+		return
 	}
 	b.degrade("NoPods", fmt.Sprintf("its selector %s matches no pod", b.picks))
 	b.convict(stuck...)

@@ -39,6 +39,8 @@ type Report struct {
 	Others map[duck.Health]int `json:"others,omitempty"`
 	// Unreadable is where more problems may be.
 	Unreadable []Unreadable `json:"unreadable,omitempty"`
+	// Unread are the objects that were asked about, and could not be read.
+	Unread []Ref `json:"unread,omitempty"`
 }
 
 // A Tree is the answer for one object. The text in its fields is the cluster's,
@@ -63,6 +65,8 @@ type Node struct {
 	Via string `json:"via,omitempty"`
 	// Missing says that the object is known not to exist. Its health is degraded.
 	Missing bool `json:"missing,omitempty"`
+	// Unchecked says that it is judged by what it leads to, as a Service is, and that not all of that could be read.
+	Unchecked bool `json:"unchecked,omitempty"`
 	// Holds is an object that cannot be deleted before this one is.
 	Holds *Ref `json:"holds,omitempty"`
 	// Container is the one that fails in a Pod, if it has run and so has a log.

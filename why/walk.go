@@ -57,6 +57,9 @@ type branch struct {
 	// wantsNotes says that it is part of a healthy object that was asked about.
 	wantsNotes bool
 
+	// lastChange is the latest time that it, or something that it owns, tells of.
+	lastChange time.Time
+
 	events []Event
 	said   *statement
 	notes  []string
@@ -142,11 +145,17 @@ func (k *walk) judge(ctx context.Context, b *branch) *branch {
 	if b.Health != duck.Healthy || b.object == k.asked {
 		b.events = warnings()
 	}
+	b.lastChange = b.changed
 	for _, o := range k.findOwned(ctx, b) {
-		k.descend(ctx, b, o, nil)
+		if e := k.descend(ctx, b, o, nil); e != nil && e.lastChange.After(b.lastChange) {
+			b.lastChange = e.lastChange
+		}
 	}
 	b.markOld()
 	b.inheritKills()
+	if b.groupKind() == cronJobs && b.Health == duck.Healthy {
+		b.checkRuns(warnings())
+	}
 	k.followReferences(ctx, b)
 	k.describeOwners(ctx, b)
 
@@ -199,6 +208,15 @@ func (b *branch) leadBack(above *branch, l *link) {
 	case b.statement().supports(l.ifTroubled, &edge{link: l, branch: &branch{object: above.object, cause: leaf(&object{Ref: above.Ref})}}):
 		b.waitsFor = above
 		b.remark(fmt.Sprintf("%s leads back to %s, which makes a cycle", l.field, above.Ref))
+	}
+}
+
+// checkRuns degrades a CronJob that was refused its latest Job, which its status never shows.
+func (b *branch) checkRuns(warnings []Event) {
+	for _, w := range warnings {
+		if w.Reason == "FailedCreate" && !slices.ContainsFunc(b.edges, func(e *edge) bool { return !e.created.Before(w.Last.Time) }) {
+			b.degrade(w.Reason, w.Message)
+		}
 	}
 }
 

@@ -155,6 +155,21 @@ func TestWhyThroughReferences(t *testing.T) {
 		with(t, faultproxy.Rule{Resource: stores.GVR(), Fault: faultproxy.Status(http.StatusServiceUnavailable)})
 		expect(t, "why -n far", 2, "Not read: stores.test.example")
 	})
+	t.Run("nor is a refusal of something in a manifest", func(t *testing.T) {
+		apps.PutYAML(t, `{metadata: {name: fine}, `+healthy+`}`)
+		file := filepath.Join(t.TempDir(), "release.yaml")
+		must(t, os.WriteFile(file, []byte(app("fine", "{}}\n---\n")+`{apiVersion: test.example/v1, kind: Store, metadata: {namespace: far, name: s}}`), 0o600))
+		with(t, faultproxy.Rule{Resource: stores.GVR(), Fault: faultproxy.Status(http.StatusForbidden)})
+		expect(t, "why -f "+file, 2, "there may be a problem in what was not read")
+	})
+	t.Run("nor a dump's folder whose namespaces are not entered", func(t *testing.T) {
+		dump := t.TempDir()
+		must(t, os.Mkdir(filepath.Join(dump, "shop"), 0o700))
+		must(t, os.WriteFile(filepath.Join(dump, "nodes.json"), []byte(`{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n"}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}}`), 0o600))
+		must(t, os.WriteFile(filepath.Join(dump, "shop", "apps.yaml"), []byte(app("a, namespace: shop", "{}")+vague), 0o600))
+		expect(t, "why -A -f "+dump, 1, "Cause: App/a in shop")
+		expect(t, "why -n sohp -f "+dump, 2, "the input holds no object in namespace sohp")
+	})
 	t.Run("the right to get is enough", func(t *testing.T) {
 		with(t, faultproxy.Rule{Verbs: faultproxy.List, Resource: stores.GVR(), Fault: faultproxy.Status(http.StatusForbidden)})
 		expect(t, "why app/a", 1, "\nCause: Store/s in far is failed")

@@ -184,8 +184,10 @@ func (a *app) reportProblems(ctx context.Context, o *whyOptions, namespace strin
 	} else if err != nil {
 		return err
 	}
-	// Few may list every kind, so a refusal stands in the way of an all-clear only if nothing was read.
-	isGap := func(u why.Unreadable) bool { return len(report.Others) == 0 || cause.Of(u.Err) != cause.Forbidden }
+	// Few may list every kind, so a refusal stands in the way of an all-clear only if nothing was read, or not all that was named.
+	isGap := func(u why.Unreadable) bool {
+		return len(report.Others) == 0 || len(report.Unread) > 0 || cause.Of(u.Err) != cause.Forbidden
+	}
 	summary := "No problem found"
 	switch n := len(report.Problems); {
 	case n > 0:

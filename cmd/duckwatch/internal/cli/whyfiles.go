@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -28,6 +29,7 @@ func (a *app) whyOfFiles(ctx context.Context, d *duck.Definition, o *whyOptions,
 	if i := slices.IndexFunc(refs, func(r reference) bool { return r.name == "" }); i >= 0 {
 		return errNoObject(refs[i])
 	}
+	o.files.recursive = o.files.recursive || slices.ContainsFunc(o.files.paths, isClusterInfo)
 	var objects []*unstructured.Unstructured
 	for _, obj := range a.objectsIn(ctx, o.files) {
 		objects = append(objects, obj)
@@ -47,12 +49,20 @@ func (a *app) whyOfFiles(ctx context.Context, d *duck.Definition, o *whyOptions,
 	isElsewhere := func(ref why.Ref) bool {
 		return *a.connection.Namespace != "" && ref.Namespace != "" && ref.Namespace != *a.connection.Namespace
 	}
+	if slices.ContainsFunc(roots, isElsewhere) && !slices.ContainsFunc(roots, func(ref why.Ref) bool { return ref.Namespace == *a.connection.Namespace }) && len(refs) == 0 {
+		return a.nothingRead("object in namespace " + *a.connection.Namespace)
+	}
 	if len(refs) > 0 {
 		roots = a.namedAmong(slices.DeleteFunc(objects, func(obj *unstructured.Unstructured) bool { return isElsewhere(whyRef(obj)) }), refs)
 	} else if roots = slices.DeleteFunc(roots, isElsewhere); len(roots) == 0 {
 		return a.nothingRead("object to start from")
 	}
 	return a.printTrees(ctx, o, walker, roots, len(refs) == 0)
+}
+
+// isClusterInfo reports whether kubectl cluster-info dump has made a folder, in which each namespace has its own.
+func isClusterInfo(path string) bool {
+	return isFile(filepath.Join(path, "nodes.json")) || isFile(filepath.Join(path, "nodes.yaml"))
 }
 
 // isManifest reports whether objects are yet to be applied: none has a status, and not all came from a server.
