@@ -106,7 +106,7 @@ func (f *Flock[T]) adopt(ctx context.Context, survey *kinds.Survey, selection Se
 		case taken[key]:
 		case selection.hasResourceOf(m.Target):
 			dropped = append(dropped, m)
-		case selection.mayHide(m.Target) || f.mayLiveOn(survey, &m):
+		case selection.mayHide(m.Target) || f.mayLiveOn(ctx, survey, &m):
 			next.members = append(next.members, m)
 		default:
 			dropped = append(dropped, m)
@@ -127,7 +127,7 @@ func (f *Flock[T]) adopt(ctx context.Context, survey *kinds.Survey, selection Se
 
 // mayLiveOn reports whether a member that is no longer selected has objects that dropping
 // it would wrongly call deleted, because only its version has gone.
-func (f *Flock[T]) mayLiveOn(survey *kinds.Survey, m *member) bool {
+func (f *Flock[T]) mayLiveOn(ctx context.Context, survey *kinds.Survey, m *member) bool {
 	versions := survey.Versions(m.Kind)
 	switch {
 	case !slices.ContainsFunc(m.lease.States(), func(s informerfactory.State) bool { return s.Objects > 0 }):
@@ -135,9 +135,11 @@ func (f *Flock[T]) mayLiveOn(survey *kinds.Survey, m *member) bool {
 	case len(versions) == 0: // which is so for a moment while one version takes another's place
 		m.wasAbsent = !m.wasAbsent
 		return m.wasAbsent
+	case slices.ContainsFunc(versions, func(k kinds.Kind) bool { return k.Resource == m.Resource }):
+		return false
 	}
-	// Without a Select, the kind has moved to a version that does not implement the duck.
-	return f.pick != nil && !slices.ContainsFunc(versions, func(k kinds.Kind) bool { return k.Resource == m.Resource })
+	// One that was found for the duck leaves once it has moved to versions that do not implement that.
+	return m.Via == "" || m.Via == kinds.ByName || SelectionOf(survey.KindsOf(ctx, f.duck)).hasResourceOf(m.Target)
 }
 
 func (f *Flock[T]) acquire(ctx context.Context, target Target) (*informerfactory.Lease[duck.Object], error) {

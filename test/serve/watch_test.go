@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
@@ -75,6 +76,21 @@ func TestKindComesTurnsStaleAndGoes(t *testing.T) {
 	widgets.Uninstall(t)
 	stream.Expect(t, "DELETED default/a")
 	r.awaitDescribed(t, `"kinds":[]`)
+}
+
+func TestKindLeavesOnceNoVersionImplementsTheDuck(t *testing.T) {
+	r := newRig(t)
+	statusInV1Only := func(crd *apiextensionsv1.CustomResourceDefinition) {
+		crd.Spec.Versions[0].Subresources = &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}}
+		crd.Spec.Versions[1].Schema.OpenAPIV3Schema = &apiextensionsv1.JSONSchemaProps{Type: "object"}
+	}
+	widgets := fixture.Install(t, api.Config(), fixture.AlsoServing("v2"), statusInV1Only)
+	put(t, widgets, `name: a`, ready)
+	r.start(t)
+	target := "/ducks/health?resource=" + widgets.GVR().GroupResource().String()
+	r.Await(t, 200, target, `"complete":true`, `"name":"a"`)
+	widgets.SetServed(t, false)
+	r.Await(t, 404, target)
 }
 
 func TestListingAgainSendsOnlyWhatChanged(t *testing.T) {
