@@ -2,11 +2,13 @@ package cli_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/client-go/tools/clientcmd"
@@ -152,6 +154,24 @@ func TestSeveralClusters(t *testing.T) {
 		rule.Remove()
 		f.west.Refuse()
 		f.expect("get health TASKS"+brief+every, 2, "east a healthy\n"+eks+" a healthy\n", "error: west: ", "connection refused")
+	})
+
+	t.Run("watch names a cluster that falls silent", func(t *testing.T) {
+		f := newFleet(t, servers, "silent")
+		watch := f.start("watch health TASKS" + brief + every)
+		watch.Await(eks)
+		rule := f.west.Add(faultproxy.Rule{Fault: faultproxy.Hang()})
+		f.west.SilenceStreams()
+		fixture.Within(t, 45*time.Second, func() error { // half of a cache's default SilenceTimeout
+			if rule.Hits() == 0 {
+				return errors.New("west has not been asked")
+			}
+			return nil
+		})
+		watch.Await("warning: west: ")
+		if got := watch.Interrupt(); got.Status != 2 {
+			t.Errorf("got %+v", got)
+		}
 	})
 
 	t.Run("watch picks up a cluster that returns", func(t *testing.T) {

@@ -9,19 +9,23 @@ import (
 	"github.com/duckwatch/duckwatch/internal/cause"
 )
 
-// longestSilence is longer than discovery gives a request, so that one dead API group does not cost a cluster.
-const longestSilence = 20 * time.Second
+// longestSilence is 20 s, or a longer --request-timeout. That is longer than discovery
+// gives a request, so that one dead API group does not cost a cluster.
+func (a *app) longestSilence() time.Duration {
+	limit := 20 * time.Second
+	if config, err := a.restConfig(); err == nil { // connecting reports an error
+		limit = max(limit, config.Timeout)
+	}
+	return limit
+}
 
 // untilSilent returns a context that ends once a cluster of --contexts has sent nothing
-// for longestSilence, or a longer --request-timeout. A large answer may take any time.
+// for longestSilence. A large answer may take any time.
 func (a *app) untilSilent(ctx context.Context) (context.Context, context.CancelFunc) {
 	if a.cluster == "" {
 		return context.WithCancel(ctx)
 	}
-	limit := longestSilence
-	if config, err := a.restConfig(); err == nil { // connecting reports an error
-		limit = max(limit, config.Timeout)
-	}
+	limit := a.longestSilence()
 	ctx, cancel := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(limit, func() { cancel(cause.NoAnswer.Errorf("the cluster has sent nothing for %v", limit)) })
 	a.wrapTransport = func(next http.RoundTripper) http.RoundTripper {

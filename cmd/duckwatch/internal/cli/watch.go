@@ -139,7 +139,11 @@ func (a *app) watchCluster(ctx context.Context, s *selection, p *eventPrinter) e
 	// Other formats print at once, and their output would run into a progress line.
 	reporter := &kindReporter{app: a, showsProgress: p.layout.forPeople()}
 	defer reporter.close()
-	factory := informerfactory.New(s.client, informerfactory.Options{ShareEqualParts: true})
+	options := informerfactory.Options{ShareEqualParts: true}
+	if a.cluster != "" { // the rows of the others would hide its silence
+		options.SilenceTimeout = a.longestSilence()
+	}
+	factory := informerfactory.New(s.client, options)
 	defer factory.Close()
 	scope := informerfactory.Scope{Namespaces: []string{s.namespace}, Labels: s.labels, Fields: s.fields}
 	flock, err := follow.Start[duck.Object](ctx, factory, s.finder, s.duck, scope, follow.NoWait(),
