@@ -153,6 +153,25 @@ func TestStreamEndsWhenAccessChanges(t *testing.T) {
 	}
 }
 
+func TestStreamTellsOfAGapThoughReviewsHang(t *testing.T) {
+	widgets := fixture.Install(t, api.Config(), addressable)
+	fixture.Install(t, api.Config(), addressable) // which has no object, and so is asked about only once it is in trouble
+	account := api.ServiceAccount(t)
+	put(t, widgets, account.Namespace, "a")
+	proxy := faultproxy.New(t, api.Config(), faultproxy.Options{})
+	service := startDelegated(t, proxy.Kubeconfig(t), "addressable", "--recheck-interval=1h")
+	service.Await(t, 200, "/readyz")
+	account.Grant(t, account.Namespace, cluster.Rule(widgets.GVR(), "list", "watch"))
+	service.As(account.Token).Await(t, 200, listAll)
+	stream := service.As(account.Token).Watch(t, watchAll)
+	stream.ExpectState(t, "ADDED "+account.Namespace+"/a")
+
+	proxy.Add(faultproxy.Rule{Fault: faultproxy.Hang()})
+	proxy.SilenceStreams()
+	stream.Expect(t, "BOOKMARK stale")
+	stream.ExpectEnd(t, "ERROR 503")
+}
+
 func TestStreamEndsWhenItsTokenExpires(t *testing.T) {
 	widgets := fixture.Install(t, api.Config(), addressable)
 	service := startDelegated(t, adminKubeconfig(t), "addressable")

@@ -35,7 +35,7 @@ func TestPageShowsAllThatMayBeListed(t *testing.T) {
 	proxy := faultproxy.New(t, api.Config(), faultproxy.Options{})
 	service := startDelegated(t, proxy.Kubeconfig(t), "addressable")
 	b := signIn(t, service, "#health=wrong", account.Token)
-	b.await(t, "#connection, #empty", "live", "The one object that you may see is healthy.")
+	b.await(t, "#connection, #empty", "live", "The one object that you may see is healthy. Name a namespace to learn whether all of it can be read.")
 
 	gadgets.PutYAML(t, `{metadata: {namespace: `+own+`, name: broken}, status: {address: 1}}`)
 	b.await(t, names, "broken")

@@ -50,6 +50,14 @@ func TestPageIsLiveOnlyWhileItIs(t *testing.T) {
 	b.await(t, "#detail > p", "It has been deleted.")
 	b.click(t, "#close")
 
+	b.click(t, "#rows .row")
+	b.awaitText(t, "#why", "Widget/a")
+	widgets.SetServed(t, false)
+	b.await(t, "#detail > p", "Its kind is no longer served.")
+	widgets.SetServed(t, true)
+	b.click(t, "#close")
+	b.await(t, names, "a")
+
 	t.Run("frozen", func(t *testing.T) {
 		must(t, syscall.Kill(service.PID, syscall.SIGSTOP))
 		defer func() { must(t, syscall.Kill(service.PID, syscall.SIGCONT)) }()

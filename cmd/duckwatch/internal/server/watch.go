@@ -138,6 +138,7 @@ func (st *stream) forward(ctx context.Context) error {
 		if err := st.decide(ctx, places); err != nil {
 			return err
 		}
+		st.grants.Doubt(places)
 		// What was refused may have made the stream restricted.
 		if st.coverage != nil {
 			changes = slices.Insert(slices.Clone(changes), 0, feed.Change{Coverage: st.coverage})
@@ -148,16 +149,28 @@ func (st *stream) forward(ctx context.Context) error {
 			st.writeChange(change)
 			continue
 		}
+		// Bad news does not wait for reviews, which may need the very server that has been lost.
+		if st.grants != nil && st.told != nil && !st.completeness(change.Coverage).Complete && st.tell(change) && st.body.flush() != nil {
+			return errClientGone
+		}
 		if err := st.review(ctx, change.Coverage); err != nil {
 			return err
 		}
 		st.coverage = change.Coverage
-		if now := st.completeness(change.Coverage).members(); !slices.EqualFunc(now, st.told, bytes.Equal) {
-			st.told = now
-			st.writeBookmark(change.EndOfState)
-		}
+		st.tell(change)
 	}
 	return nil
+}
+
+// tell writes a bookmark for a change of coverage, and reports whether that had news.
+func (st *stream) tell(change feed.Change) bool {
+	now := st.completeness(change.Coverage).members()
+	if slices.EqualFunc(now, st.told, bytes.Equal) {
+		return false
+	}
+	st.told = now
+	st.writeBookmark(change.EndOfState)
+	return true
 }
 
 // undecided returns the places that have got their first object.

@@ -110,7 +110,7 @@ func (s *Server) walk(ctx context.Context, grants *access.Grants, resource, name
 	case g.err != nil:
 		return nil, g.err
 	case apierrors.IsNotFound(err):
-		return nil, failure(http.StatusNotFound, metav1.StatusReasonNotFound, "%s %q does not exist", root, name)
+		return nil, failure(http.StatusNotFound, metav1.StatusReasonNotFound, "%s %q does not exist", root, name).because("Absent", "")
 	case err != nil:
 		return nil, s.unreadable(err)
 	case grants != nil:

@@ -133,9 +133,13 @@ func TestRecheck(t *testing.T) {
 		want   error
 		round  int
 	}{
-		"nothing changes":  {func(*fakeServer, *Grants) {}, nil, 2 * refusalRounds},
-		"revoked":          {func(s *fakeServer, _ *Grants) { clear(s.allowed) }, ErrRevoked, 1},
-		"granted":          {func(s *fakeServer, _ *Grants) { s.allowed["b"] = true }, ErrChanged, refusalRounds},
+		"nothing changes": {func(*fakeServer, *Grants) {}, nil, 2 * refusalRounds},
+		"revoked":         {func(s *fakeServer, _ *Grants) { clear(s.allowed) }, ErrRevoked, 1},
+		"granted":         {func(s *fakeServer, _ *Grants) { s.allowed["b"] = true }, ErrChanged, refusalRounds},
+		"granted where objects are new": {func(s *fakeServer, g *Grants) {
+			g.Doubt([]Place{{widgets, "b"}})
+			s.allowed["b"] = true
+		}, ErrChanged, 1},
 		"token expires":    {func(s *fakeServer, _ *Grants) { s.token.Authenticated = false }, ErrUnauthenticated, 1},
 		"server fails":     {func(s *fakeServer, _ *Grants) { s.err = errors.New("down") }, ErrUnavailable, 1},
 		"authorizer fails": {func(s *fakeServer, _ *Grants) { s.allowed, s.evaluationError = nil, "down" }, ErrUnavailable, 1},

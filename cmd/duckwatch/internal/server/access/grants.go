@@ -24,6 +24,9 @@ const (
 	refusalRounds = 10
 )
 
+// doubtRounds are the further ones for a refusal that is doubted, counted from when it was given.
+var doubtRounds = []int{1, 2, 4}
+
 // Grants holds where one caller may use one verb. A decision stands for as long
 // as the Grants do, so a stream never shows a change to an object that it hid.
 // The nil Grants allow everything. All Grants of one Caller are for one goroutine.
@@ -37,6 +40,8 @@ type Grants struct {
 	// of that, so it needs no recheck.
 	searched *Grants
 	rounds   int
+	// doubted has the round in which each new place was refused.
+	doubted map[Place]int
 }
 
 // Grants returns Grants in which nothing is decided yet.
@@ -44,7 +49,7 @@ func (c *Caller) Grants(verb string) *Grants {
 	if c == nil {
 		return nil
 	}
-	return &Grants{caller: c, verb: verb, limit: MaxReviews, decided: map[Place]bool{}, anywhere: sets.New[schema.GroupVersionResource]()}
+	return &Grants{caller: c, verb: verb, limit: MaxReviews, decided: map[Place]bool{}, doubted: map[Place]int{}, anywhere: sets.New[schema.GroupVersionResource]()}
 }
 
 // Allows reports whether the caller is known to have access to a place.
@@ -157,6 +162,16 @@ func (g *Grants) Find(ctx context.Context, places []Place, allowed bool) (bool, 
 	return false, nil
 }
 
+// Doubt has Recheck ask sooner about those of places that were refused. They have only just
+// got objects, and a new team's role often follows those.
+func (g *Grants) Doubt(places []Place) {
+	for _, p := range places {
+		if !g.Allows(p) {
+			g.doubted[p] = g.rounds
+		}
+	}
+}
+
 // Recheck reviews the token and the decisions again, and fails unless they stand.
 func (g *Grants) Recheck(ctx context.Context) error {
 	if g == nil {
@@ -170,7 +185,8 @@ func (g *Grants) Recheck(ctx context.Context) error {
 		if g.decided[p] {
 			return g.allowsWider(p)
 		}
-		return g.rounds%refusalRounds != 0
+		since, isDoubted := g.doubted[p]
+		return g.rounds%refusalRounds != 0 && (!isDoubted || !slices.Contains(doubtRounds, g.rounds-since))
 	})
 	answers, err := g.ask(ctx, places)
 	if err != nil {

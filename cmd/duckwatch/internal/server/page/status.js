@@ -92,16 +92,19 @@ function emptyText(all, found) {
   if (!isWhole()) return all.length > 0 ? "Nothing matches among what could be read." : "It is not known whether there are objects.";
   const { restricted, scope } = session.bookmark;
   const among = (restricted ? " that you may see" : "") + (scope?.shard ? " in this shard" : "");
-  if (all.length === 0) return `No objects${among}.`;
+  // A kind that cannot be read has no objects by which the service could find the user's namespaces.
+  const advice = restricted && !scope && !view.get("namespace") ? " Name a namespace to learn whether all of it can be read." : "";
+  if (all.length === 0) return `No objects${among}.${advice}`;
   if (found.length === 0 || chosenGrades() !== WRONG) return "Nothing matches the filters.";
-  return found.length === 1 ? `The one object${among} is healthy.` : `All ${number(found.length)} objects${among} are healthy.`;
+  return (found.length === 1 ? `The one object${among} is healthy.` : `All ${number(found.length)} objects${among} are healthy.`) + advice;
 }
 
 // absenceText says why there is no row for the selected object. It is a deletion only where nothing else could be.
 function absenceText() {
   const { restricted, scope } = session.bookmark;
   if (!isWhole()) return "It is not among what could be read.";
-  if (why.hadTree && why.error?.code === 404) return "It has been deleted.";
+  if (why.hadTree && causeIn(why.error, "Absent")) return "It has been deleted.";
+  if (why.hadTree && why.error?.code === 404) return "Its kind is no longer served.";
   if (scope?.shard) return `It is not in this instance's shard, ${scope.shard}. Another may have it.`;
   if (scope) return "It is not among what this instance covers.";
   return restricted ? "It is not among what you may see here." : "It does not exist, or is outside the filters.";
