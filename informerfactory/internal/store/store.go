@@ -112,32 +112,37 @@ func (s *Store) replace(items []duck.Object, version string) (newFailures []duck
 	}
 	content, malformed := make([]any, 0, len(items)), map[string]duck.Object{}
 	for _, obj := range items {
-		var old duck.Object
-		key, isStandIn := "", duck.IsStandIn(obj)
-		if isStandIn || len(unlisted) > 0 { // a first list is spared the keys
-			key = KeyOf(obj)
-			old = unlisted[key]
-		}
-		if isStandIn {
+		if duck.IsStandIn(obj) {
+			key := KeyOf(obj)
 			if malformed[key] = obj; s.countFailure(key, obj) {
 				newFailures = append(newFailures, obj)
 			}
+			if s.keepsLastGood {
+				if old := unlisted[key]; old != nil && old.GetUID() == obj.GetUID() {
+					content = append(content, old)
+				}
+				continue
+			}
 		}
-		switch {
-		case !isStandIn || !s.keepsLastGood:
-			content = append(content, obj)
+		content = append(content, obj)
+	}
+	// A handler may read the indexer, which does not wait for the lock, at its first event.
+	_ = s.indexer.Replace(content, version) // fails only for what has no metadata
+	for _, item := range content {
+		var old duck.Object
+		obj := item.(duck.Object)
+		if len(unlisted) > 0 { // a first list is spared the keys
+			key := KeyOf(obj)
+			old = unlisted[key]
+			delete(unlisted, key)
+		}
+		if obj != old {
 			s.announce(old, obj, !s.hasListed)
-		case old != nil && old.GetUID() == obj.GetUID():
-			content = append(content, old)
-		default:
-			continue
 		}
-		delete(unlisted, key)
 	}
 	for _, key := range slices.Sorted(maps.Keys(unlisted)) {
 		s.broadcast(Event{Type: watch.Deleted, Object: unlisted[key], IsUnseen: true})
 	}
-	_ = s.indexer.Replace(content, version) // fails only for what has no metadata
 	s.size, s.version, s.malformed = len(content), version, malformed
 	if !s.HasSynced() {
 		close(s.synced)
