@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/internal/cause"
 )
 
 // Test for these, and for those of informerfactory, with errors.Is.
@@ -100,8 +101,7 @@ func provenAbsence(err error) error {
 	if errors.Is(err, informerfactory.ErrStale) {
 		return &reworded{err.Error(), []error{informerfactory.ErrStale}}
 	}
-	answer, ok := errors.AsType[*apierrors.StatusError](err)
-	if ok && (answer.ErrStatus.Details == nil || answer.ErrStatus.Details.Name == "" || apierrors.IsUnexpectedServerError(err)) {
+	if !cause.IsAbsence(err) {
 		return fmt.Errorf("%s: %w", err.Error(), errKindChanged)
 	}
 	return err

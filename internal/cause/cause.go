@@ -61,6 +61,16 @@ func (k *known) Unwrap() error { return k.error }
 // that where the Status in err would be taken for the answer about an object.
 func Opaque(err error) error { return &known{Of(err), errors.New(err.Error())} }
 
+// IsAbsence reports whether err is the API server's own answer that an object does not
+// exist. The 404 of a gateway, or of a version that is not served, names no object.
+func IsAbsence(err error) bool {
+	if !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	answer, ok := errors.AsType[*apierrors.StatusError](err)
+	return !ok || (answer.ErrStatus.Details != nil && answer.ErrStatus.Details.Name != "")
+}
+
 // Of returns the outermost Cause that err was given, or else the one that its type implies.
 func Of(err error) Cause {
 	if k, ok := errors.AsType[*known](err); ok {

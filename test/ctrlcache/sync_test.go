@@ -13,8 +13,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/informerfactory/ctrlcache"
@@ -127,6 +129,21 @@ func TestAWithdrawnVersionKeepsItsObjects(t *testing.T) {
 		return nil
 	})
 	awaitList(t, c, "a=")
+}
+
+func TestAStubOfAWithdrawnVersionIsNotAbsent(t *testing.T) {
+	t.Parallel()
+	kind := fixture.Install(t, server.Config(), fixture.AlsoServing("v2"))
+	kind.PutYAML(t, `{metadata: {name: a}}`)
+	c := start(t, ctrlcache.Options{Full: map[client.Object]labels.Selector{&Widget{}: labels.Nothing()}}.New, server.Config(), kind, cache.Options{})
+	awaitList(t, c, "a=")
+	kind.SetServed(t, false)
+	awaitPhase(t, c, informerfactory.Stale)
+	for call, err := range map[string]error{"Get": c.Get(t.Context(), key("a"), &Widget{}), "List": c.List(t.Context(), &WidgetList{})} {
+		if err == nil || apierrors.IsNotFound(err) {
+			t.Errorf("%s gave %v, want an error that is no NotFound", call, err)
+		}
+	}
 }
 
 // A server cuts the watch of a client that is behind, so a pause would make it worse.

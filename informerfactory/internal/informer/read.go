@@ -43,11 +43,15 @@ func (i *Informer) Get(namespace, name string) (duck.Object, error) {
 	return nil, now.Err
 }
 
-// GetLive reads from the server what is cached as a stub.
+// GetLive reads from the server what is cached as a stub. The error is a NotFound only
+// if the object does not exist.
 func (s *Spec) GetLive(ctx context.Context, namespace, name string) (duck.Object, error) {
 	source := s.Source
 	source.Namespace = namespace
 	obj, err := source.Get(ctx, name)
+	if apierrors.IsNotFound(err) && !cause.IsAbsence(err) {
+		err = cause.Unconfirmed.Errorf("%w (a 404 that says nothing of the object)", cause.Opaque(err))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("get %s %q live: %w", ResourceName(source.Resource), cache.NewObjectName(namespace, name), err)
 	}
