@@ -178,7 +178,7 @@ func (s *subscriber[T]) hear(e store.Event) {
 
 func (s *subscriber[T]) update(before, after T) {
 	switch {
-	case before.GetUID() != after.GetUID():
+	case store.IsReplaced(before, after):
 		s.handler(Event[T]{Type: watch.Deleted, Object: before})
 		if !closed.Is(s.cancelled) {
 			s.handler(Event[T]{Type: watch.Added, Object: after})

@@ -131,7 +131,7 @@ func (f *feed) admit(event watchproxy.Event) watch.Event {
 	f.unlisted.Delete(key)
 	delete(f.unread, key)
 	delete(f.passed, key)
-	hasLastGood := f.spec.KeepsLastGood && last != nil && last.GetUID() == obj.GetUID()
+	hasLastGood := f.spec.KeepsLastGood && last != nil && !store.IsReplaced(last, obj)
 	if isStandIn && event.Type != watch.Deleted {
 		informer.LogMalformed(f.spec.Logger, obj)
 		if !hasLastGood {

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/duckwatch/duckwatch/informerfactory/ctrlcache"
+	"github.com/duckwatch/duckwatch/test/internal/faultproxy"
 	"github.com/duckwatch/duckwatch/test/internal/fixture"
 )
 
@@ -100,6 +101,31 @@ func testMalformedObjects(t *testing.T, standIns bool) {
 				}
 				return nil
 			})
+		})
+	}
+}
+
+func TestTheLastGoodVersionStaysIfATransformDropsItsUID(t *testing.T) {
+	t.Parallel()
+	for name, opts := range map[string]cache.Options{"by default": {}, "in a user's informer": {NewInformer: toolscache.NewSharedIndexInformer}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			kind := install(t, `{metadata: {name: a}, spec: {color: red}}`)
+			opts.DefaultTransform = func(obj any) (any, error) {
+				obj.(*Widget).UID = ""
+				return obj, nil
+			}
+			proxy := faultproxy.New(t, server.Config(), faultproxy.Options{})
+			c := start(t, ctrlcache.New, proxy.Config(), kind, opts)
+			awaitList(t, c, "a=red")
+			kind.PutYAML(t, `{metadata: {name: a}, spec: {color: 7}}`)
+			kind.PutYAML(t, `{metadata: {name: watched}}`)
+			awaitList(t, c, "a=red watched=")
+
+			proxy.Add(faultproxy.Rule{Verbs: faultproxy.Watch, Fault: faultproxy.ErrorEvent(http.StatusGone)})
+			proxy.CutConnections()
+			kind.PutYAML(t, `{metadata: {name: listed}}`)
+			awaitList(t, c, "a=red listed= watched=")
 		})
 	}
 }

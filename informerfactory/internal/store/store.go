@@ -57,6 +57,13 @@ func New(first Sync, keepsLastGood bool) *Store {
 // KeyOf returns the key that an object is cached under.
 func KeyOf(obj duck.Object) string { return cache.MetaObjectToName(obj).String() }
 
+// IsReplaced reports whether obj is known to be another object than old, whose name it has.
+// A transform may have dropped the UID of either.
+func IsReplaced(old, obj duck.Object) bool {
+	was, is := old.GetUID(), obj.GetUID()
+	return was != is && was != "" && is != ""
+}
+
 // Apply makes one change, or only moves the version for a bookmark. It reports whether obj
 // is a malformed version that the Store has not seen before.
 func (s *Store) Apply(eventType watch.EventType, obj duck.Object, version string) (isNewFailure bool) {
@@ -82,7 +89,7 @@ func (s *Store) Apply(eventType watch.EventType, obj duck.Object, version string
 	case old == nil:
 	case !isHidden:
 		s.remove(Event{Type: watch.Deleted, Object: obj})
-	case eventType == watch.Deleted || old.GetUID() != obj.GetUID():
+	case eventType == watch.Deleted || IsReplaced(old, obj):
 		s.remove(Event{Type: watch.Deleted, Object: old})
 	}
 	return isNewFailure
@@ -118,7 +125,7 @@ func (s *Store) replace(items []duck.Object, version string) (newFailures []duck
 				newFailures = append(newFailures, obj)
 			}
 			if s.keepsLastGood {
-				if old := unlisted[key]; old != nil && old.GetUID() == obj.GetUID() {
+				if old := unlisted[key]; old != nil && !IsReplaced(old, obj) {
 					content = append(content, old)
 				}
 				continue
