@@ -42,9 +42,12 @@ type Cache interface {
 type Options struct {
 	// Full splits the cache of each kind that it names. Objects that the selector
 	// matches are cached whole, and the rest as stubs, which have only metadata (see
-	// duck.IsStub). Handlers, transforms and index functions see the stubs. Get and
-	// List replace each with a live read, which needs the right to get. It saves
-	// memory only: the server still sends every object whole.
+	// duck.IsStub). Handlers see the stubs, and transforms and index functions may
+	// see either. Get and List replace each stub with a live read, which needs the right
+	// to get. It saves memory only: the server still sends every object whole.
+	//
+	// A List by a field index that reads more than metadata has to read live every stub
+	// that its namespace, labels and other fields select.
 	Full map[client.Object]labels.Selector
 	// Plain names kinds whose objects are cached as they are, as in the stock cache, and
 	// not packed. That takes many times the memory, and saves a handler the unpacking.
@@ -82,7 +85,7 @@ func (o Options) New(config *rest.Config, opts cache.Options) (cache.Cache, erro
 	}
 	c := &wholeCache{
 		options: o, client: direct, scheme: opts.Scheme, mapper: opts.Mapper, usersInformer: opts.NewInformer,
-		running: registry{guards: map[form][]*guard{}}, full: map[schema.GroupVersionKind]labels.Selector{},
+		running: registry{guards: map[form][]*guard{}}, splits: map[form]*split{},
 		log: logf.Log.WithName("duckwatch"), unregister: func() {},
 	}
 	if c.plain, err = plainKindsOf(o.Plain, opts); err != nil {
@@ -93,10 +96,13 @@ func (o Options) New(config *rest.Config, opts cache.Options) (cache.Cache, erro
 		if err != nil {
 			return nil, fmt.Errorf("create cache: split %T: %w", obj, err)
 		}
-		if _, isRepeated := c.full[gvk]; isRepeated {
+		if _, isRepeated := c.splits[form{kind: gvk}]; isRepeated {
 			return nil, fmt.Errorf("create cache: Full names %s twice", gvk.Kind)
 		}
-		c.full[gvk] = selector
+		if selector == nil {
+			selector = labels.Everything()
+		}
+		c.splits[form{kind: gvk}], c.splits[form{kind: gvk, isUnstructured: true}] = &split{full: selector}, &split{full: selector}
 	}
 	opts.HTTPClient, opts.NewInformer = answeringProbes(opts.HTTPClient), c.newInformer
 	if c.Cache, err = cache.New(config, opts); err != nil {
@@ -142,7 +148,7 @@ type wholeCache struct {
 	scheme        *runtime.Scheme
 	mapper        meta.RESTMapper
 	usersInformer func(toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers) toolscache.SharedIndexInformer
-	full          map[schema.GroupVersionKind]labels.Selector
+	splits        map[form]*split
 	log           logr.Logger
 	unregister    func()
 }
@@ -214,14 +220,13 @@ func (c *wholeCache) List(ctx context.Context, list client.ObjectList, opts ...c
 	}
 	f := formOf(kind, list)
 	before := c.omissions(f, selection) // an object may be mended between the list and the next look
-	if err := c.Cache.List(ctx, list, opts...); err != nil {
-		return c.explain(err)
+	var err error
+	if c.splits[f] == nil {
+		err = c.Cache.List(ctx, list, opts...)
+	} else {
+		err = c.listSplit(ctx, f, list, *selection)
 	}
-	var ofStubs error
-	if len(c.full) > 0 {
-		ofStubs = c.replaceStubs(ctx, list, selection.LabelSelector)
-	}
-	return cmp.Or(ofStubs, c.omissions(f, selection), before)
+	return cmp.Or(c.explain(err), c.omissions(f, selection), before)
 }
 
 // explain adds, to a wait that timed out, why informers have failed to sync.

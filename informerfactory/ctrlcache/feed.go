@@ -27,6 +27,7 @@ import (
 // ListerWatcher it heeds its caller's options, but for the cache's selectors.
 type feed struct {
 	spec *informer.Spec
+	keep func(duck.Object) duck.Object
 
 	mu sync.Mutex
 	// passed has what the informer was last given of each object, which its store may yet lack.
@@ -37,8 +38,8 @@ type feed struct {
 	unread map[string]duck.Object
 }
 
-func newFeed(spec *informer.Spec) *feed {
-	return &feed{spec: spec, passed: map[string]duck.Object{}, unread: map[string]duck.Object{}}
+func newFeed(spec *informer.Spec, keep func(duck.Object) duck.Object) *feed {
+	return &feed{spec: spec, keep: keep, passed: map[string]duck.Object{}, unread: map[string]duck.Object{}}
 }
 
 func (f *feed) listWatch() toolscache.ListerWatcher {
@@ -123,7 +124,7 @@ func (f *feed) admit(event watchproxy.Event) watch.Event {
 		}
 		return f.bookmark(version, event.Object.GetAnnotations())
 	}
-	obj := f.spec.Transform(event.Object)
+	obj := f.keep(event.Object)
 	key, isStandIn := store.KeyOf(obj), duck.IsStandIn(obj)
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -24,12 +24,16 @@ func (c *wholeCache) newInformer(lw toolscache.ListerWatcher, example runtime.Ob
 	g := &guard{cache: c, spec: spec}
 	g.spec.Resync, g.spec.Transform = resync, g.apply
 	if err == nil {
-		g.lends = c.plain.lends(kindOf(spec.Source.Shape))
+		kind := kindOf(spec.Source.Shape)
+		g.lends, g.split = c.plain.lends(kind), c.splits[formOf(kind, example)]
+	}
+	if g.split != nil {
+		g.spec.Source.Full = decodingSelector{g.split.full, g.split}
 	}
 	switch {
 	case err != nil:
 	case c.usersInformer != nil:
-		feed := newFeed(&g.spec)
+		feed := newFeed(&g.spec, g.keep)
 		g.SharedIndexInformer = c.usersInformer(feed.listWatch(), example, resync, indexers)
 		g.records = feedRecords{feed, g.SharedIndexInformer.GetStore()}
 		return g
@@ -60,6 +64,7 @@ type guard struct {
 	spec    informer.Spec
 	records records
 	lends   *atomic.Bool
+	split   *split // nil unless it has stubs
 
 	mu        sync.Mutex
 	started   bool // after which no setting changes
@@ -139,9 +144,10 @@ type ownInformer struct {
 func newOwnInformer(g *guard, reflector *toolscache.Reflector) (_ toolscache.SharedIndexInformer, err error) {
 	i := &ownInformer{guard: g, reflector: reflector}
 	face, spec := toolscache.SharedIndexInformer(i), g.spec
-	if spec.OnFailure = i.failed; !g.cache.plain.has(kindOf(spec.Source.Shape)) {
+	spec.OnFailure, spec.Transform = i.failed, g.keep
+	if !g.cache.plain.has(kindOf(spec.Source.Shape)) {
 		k := newPacker(spec.Source.Shape.New(), g.lends)
-		spec.Transform = func(obj duck.Object) duck.Object { return k.pack(g.apply(obj)) }
+		spec.Transform = func(obj duck.Object) duck.Object { return k.pack(g.keep(obj)) }
 		face, spec.Parts = packedInformer{i, k}, &g.cache.parts
 	}
 	if i.informer, err = g.cache.pool.New(spec); err != nil {

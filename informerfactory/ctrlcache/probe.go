@@ -79,9 +79,6 @@ func (c *wholeCache) specOf(lw toolscache.ListerWatcher, example runtime.Object)
 	spec.Source = watchproxy.Source{
 		Client: c.client, Resource: mapping.Resource, Namespace: namespace, Shape: shape, KeepManagedFields: true,
 	}
-	if _, isMetadata := example.(*metav1.PartialObjectMetadata); !isMetadata {
-		spec.Source.Full = c.full[mapping.GroupVersionKind]
-	}
 	query := p.request.URL.Query()
 	spec.NoBookmarks = query.Get("allowWatchBookmarks") != "true"
 	if spec.Labels, err = labels.Parse(query.Get("labelSelector")); err == nil {

@@ -78,6 +78,12 @@ func (r *registry) add(g *guard) (remove func()) {
 	}
 }
 
+func (r *registry) of(f form) []*guard {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return slices.Clone(r.guards[f])
+}
+
 // omissions returns why a list would not have all that it should, if that is so.
 func (c *wholeCache) omissions(f form, opts *client.ListOptions) error {
 	c.running.mu.RLock()

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -44,13 +44,47 @@ func (e *stubError) getLive(ctx context.Context, out client.Object) error {
 	return nil
 }
 
-// replaceStubs reads each stub in list live, and drops those that are by then gone or
-// outside the selector. It drops the malformed too, and returns the 422 of one.
-func (c *wholeCache) replaceStubs(ctx context.Context, list client.ObjectList, selector labels.Selector) error {
-	items, err := meta.ExtractList(list)
-	if err != nil || !slices.ContainsFunc(items, func(item runtime.Object) bool { return duck.IsStub(item) }) {
+// listSplit lists a kind that has stubs. It leaves none, even after an error, for a careless caller.
+func (c *wholeCache) listSplit(ctx context.Context, f form, list client.ObjectList, selection client.ListOptions) error {
+	isExact, err := c.listCandidates(ctx, f, list, selection)
+	if err != nil {
+		_ = meta.SetList(list, nil)
 		return err
 	}
+	items, err := meta.ExtractList(list)
+	if err != nil || (isExact && !slices.ContainsFunc(items, func(item runtime.Object) bool { return duck.IsStub(item) })) {
+		return err
+	}
+	items, err = c.replaceStubs(ctx, items)
+	items = slices.DeleteFunc(items, func(item runtime.Object) bool {
+		return item == nil || !c.splits[f].matches(item.(client.Object), &selection)
+	})
+	if selection.Limit > 0 {
+		items = items[:min(int64(len(items)), selection.Limit)]
+	}
+	return cmp.Or(meta.SetList(list, items), err)
+}
+
+// listCandidates lists from the cache, without those terms of a field selector that stubs cannot answer.
+func (c *wholeCache) listCandidates(ctx context.Context, f form, list client.ObjectList, selection client.ListOptions) (isExact bool, _ error) {
+	// This comes first since it waits for the sync, before which nothing is known of an index.
+	if err := c.Cache.List(ctx, list, &selection); err != nil || selection.FieldSelector == nil {
+		return true, err
+	}
+	terms, err := c.termsForStubs(ctx, f, selection.FieldSelector)
+	if err != nil || len(terms) == len(selection.FieldSelector.Requirements()) {
+		return true, err
+	}
+	selection.FieldSelector, selection.Limit = nil, 0
+	if len(terms) > 0 {
+		selection.FieldSelector = fields.AndSelectors(terms...)
+	}
+	return false, c.Cache.List(ctx, list, &selection)
+}
+
+// replaceStubs reads each stub live, and puts nil for one that is by then gone. So it does
+// for the malformed too, and returns the 422 of one. With any other error there are no items.
+func (c *wholeCache) replaceStubs(ctx context.Context, items []runtime.Object) ([]runtime.Object, error) {
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(parallelReads)
 	malformed := make([]error, len(items))
@@ -61,7 +95,7 @@ func (c *wholeCache) replaceStubs(ctx context.Context, list client.ObjectList, s
 		reads.Go(func() error {
 			obj := item.DeepCopyObject().(client.Object)
 			err := c.Get(ctx, client.ObjectKeyFromObject(obj), obj)
-			if items[n] = nil; err == nil && (selector == nil || selector.Matches(labels.Set(obj.GetLabels()))) {
+			if items[n] = nil; err == nil {
 				items[n] = obj
 			}
 			if apierrors.IsInvalid(err) {
@@ -72,9 +106,7 @@ func (c *wholeCache) replaceStubs(ctx context.Context, list client.ObjectList, s
 		})
 	}
 	if err := reads.Wait(); err != nil {
-		_ = meta.SetList(list, nil) // no stub is left for a careless caller
-		return err
+		return nil, err
 	}
-	err = meta.SetList(list, slices.DeleteFunc(items, func(item runtime.Object) bool { return item == nil }))
-	return cmp.Or(err, cmp.Or(malformed...))
+	return items, cmp.Or(malformed...)
 }

@@ -3,6 +3,7 @@ package ctrlcache
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -177,5 +178,53 @@ func TestASplitCacheReadsStubsLive(t *testing.T) {
 	var list WidgetList
 	if err := c.List(t.Context(), &list); !apierrors.IsForbidden(err) || len(list.Items) > 0 || refusal.Hits() == 0 {
 		t.Errorf("without the right to get, listed %d with %v; want nothing and a 403", len(list.Items), err)
+	}
+}
+
+func TestASplitCacheListsRightlyByAnIndex(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct {
+		opts   cache.Options
+		isLate bool
+	}{
+		"by default":           {},
+		"added after the sync": {isLate: true},
+		"without copies":       {opts: cache.Options{DefaultUnsafeDisableDeepCopy: new(true)}},
+		"in a user's informer": {opts: cache.Options{NewInformer: toolscache.NewSharedIndexInformer}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			kind := install(t,
+				`{metadata: {name: whole, labels: {cache: full}, annotations: {owner: me}}, spec: {color: red}}`,
+				`{metadata: {name: mine, annotations: {owner: me}}, spec: {color: red}}`,
+				`{metadata: {name: other}, spec: {color: blue}}`)
+			proxy := faultproxy.New(t, server.Config(), faultproxy.Options{})
+			split := ctrlcache.Options{Full: map[client.Object]labels.Selector{&Widget{}: labels.Set{"cache": "full"}.AsSelector()}}
+			tc.opts.Scheme, tc.opts.Mapper = schemeOf(kind), mapperOf(kind)
+			c, err := split.New(proxy.Config(), tc.opts)
+			must(t, err)
+			steps := []func(){func() {
+				must(t, c.IndexField(t.Context(), &Widget{}, "color", byColor))
+				must(t, c.IndexField(t.Context(), &Widget{}, "owner", func(obj client.Object) []string { return []string{obj.GetAnnotations()["owner"]} }))
+			}, func() {
+				run(t, c.Start)
+				awaitList(t, c, "whole=red", client.MatchingLabels{"cache": "full"})
+			}}
+			if tc.isLate {
+				slices.Reverse(steps)
+			}
+			for _, step := range steps {
+				step()
+			}
+
+			awaitList(t, c, "mine=red whole=red", client.MatchingFields{"owner": "me"})
+			if reads := proxy.RequestsFor(faultproxy.Get, kind.GVR()); len(reads) != 1 {
+				t.Errorf("an index on metadata made the live reads %v, want that of its one stub", reads)
+			}
+			awaitList(t, c, "mine=red whole=red", client.MatchingFields{"color": "red"})
+			awaitList(t, c, "", client.MatchingFields{"color": ""})
+			awaitList(t, c, "", client.MatchingFields{"color": "blue", "owner": "me"})
+			awaitList(t, c, "other=blue", client.MatchingFields{"color": "blue"}, client.Limit(1))
+		})
 	}
 }
