@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -37,7 +38,10 @@ func (w *writer) apply(ctx context.Context, obj duck.Object) (_ duck.Object, err
 	if err != nil {
 		return nil, err
 	}
-	if !w.status && w.isBlankStatus(obj, wanted["status"]) {
+	blank, _ := statedAt(place, w.shape.New())
+	if w.status { // a 0 or a false that the type always encodes is no change to the rest
+		maps.DeleteFunc(wanted, func(name string, value any) bool { return name != "status" && reflect.DeepEqual(value, blank[name]) })
+	} else if w.isBlankStatus(obj, wanted["status"], blank["status"]) {
 		delete(wanted, "status")
 	}
 	applyAccountAlias(w.kind, wanted)
@@ -79,12 +83,11 @@ func (w *writer) placeToApply(ctx context.Context) (templatePlace, error) {
 
 // isBlankStatus reports whether status has only what encoding a Go type puts
 // there, as in a manifest that kubectl or controller-gen has made.
-func (w *writer) isBlankStatus(obj duck.Object, status any) bool {
+func (w *writer) isBlankStatus(obj duck.Object, status, blank any) bool {
 	if _, isManifest := obj.(*unstructured.Unstructured); isManifest && w.kind.StatusSubresource {
 		return covers(nil, status)
 	}
-	blank, _ := stated(w.shape.New())
-	return hasNoValue(status) || reflect.DeepEqual(status, blank["status"])
+	return hasNoValue(status) || reflect.DeepEqual(status, blank)
 }
 
 var scaleNotConverted = regexp.MustCompile(`failed to (create manager for existing fields|convert new object)`)

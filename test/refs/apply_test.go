@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
@@ -48,6 +49,44 @@ func TestAppliesOfTheSpecAndOfTheStatusKeepEachOther(t *testing.T) {
 				t.Errorf("another manager's apply: %v", err)
 			}
 		})
+	}
+}
+
+// A switchboard has a number that is always encoded, and a bool that is only while true.
+type switchboard struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec struct {
+		Size    int      `json:"size"`
+		Enabled bool     `json:"enabled,omitempty"`
+		Lines   []string `json:"lines,omitempty"`
+	} `json:"spec"`
+	Status struct {
+		Phase string `json:"phase"`
+	} `json:"status"`
+}
+
+func switchboardOf(kind *fixture.Kind) *switchboard {
+	s := &switchboard{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "c"}}
+	s.SetGroupVersionKind(kind.GVK())
+	return s
+}
+
+func TestAnApplyOfTheStatusPassesOverABlankSpec(t *testing.T) {
+	t.Parallel()
+	for _, opts := range [][]fixture.Option{{fixture.StatusSubresource()}, nil} {
+		kind, mine := fixture.Install(t, server.Config(), opts...), newResolver(t, server.Config(), refs.Options{}).With(refs.FieldManager("me"))
+		kind.PutYAML(t, "{metadata: {name: c}, spec: {size: 3}}")
+		s := switchboardOf(kind)
+		s.Status.Phase = "Ready"
+		must(t, errOf(refs.ApplyStatus(t.Context(), mine, s)))
+		wantStored(t, kind, "spec", "size: 3")
+		wantStored(t, kind, "status", "phase: Ready")
+		s.Spec.Size = 4
+		if err := errOf(refs.ApplyStatus(t.Context(), mine, s)); refs.Reason(err) != "Refused" {
+			t.Errorf("with a spec that is set: %v", err)
+		}
 	}
 }
 
