@@ -1,6 +1,7 @@
 package informer
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -20,7 +21,7 @@ type sink struct {
 	log *zap.Logger
 
 	mu sync.Mutex
-	// waiting is a first list, until a watch has been accepted: a cache
+	// waiting is a first list, until the reader is current: a cache
 	// that could never follow the server is not filled.
 	waiting *list
 	// isFilled is true while the store holds a list.
@@ -34,6 +35,37 @@ type sink struct {
 type list struct {
 	items   []duck.Object
 	version string
+	// changes has what has become of objects since, by key: nil for one that was deleted.
+	changes map[string]duck.Object
+}
+
+func (l *list) apply(eventType watch.EventType, obj duck.Object, version string) {
+	l.version = version
+	switch eventType {
+	case watch.Bookmark:
+	case watch.Deleted:
+		l.changes[store.KeyOf(obj)] = nil
+	default:
+		l.changes[store.KeyOf(obj)] = obj
+	}
+}
+
+// content returns the items with the changes made.
+func (l *list) content() []duck.Object {
+	if len(l.changes) == 0 {
+		return l.items
+	}
+	l.items = slices.DeleteFunc(l.items, func(obj duck.Object) bool {
+		_, isChanged := l.changes[store.KeyOf(obj)]
+		return isChanged
+	})
+	for _, obj := range l.changes {
+		if obj != nil {
+			l.items = append(l.items, obj)
+		}
+	}
+	clear(l.changes)
+	return l.items
 }
 
 func (s *sink) Keep(obj duck.Object) duck.Object {
@@ -53,28 +85,26 @@ func (s *sink) Keep(obj duck.Object) duck.Object {
 func (s *sink) Replace(items []duck.Object, version string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.waiting = (&list{items, version}); s.isFilled {
-		s.flush()
+	if s.isFilled {
+		s.logMalformed(s.Store.Replace(items, version))
+	} else {
+		s.waiting = &list{items, version, map[string]duck.Object{}}
 	}
 }
 
-func (s *sink) flush() {
-	if s.waiting == nil {
-		return
-	}
-	if !s.isFilled {
-		s.Store.SetSync(s.Filling())
-	}
-	for _, standIn := range s.Store.Replace(s.waiting.items, s.waiting.version) {
+func (s *sink) logMalformed(standIns []duck.Object) {
+	for _, standIn := range standIns {
 		LogMalformed(s.log, standIn)
 	}
-	s.waiting, s.isFilled = nil, true
 }
 
 func (s *sink) Apply(eventType watch.EventType, obj duck.Object, version string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.flush()
+	if s.waiting != nil {
+		s.waiting.apply(eventType, obj, version)
+		return
+	}
 	if s.Store.Apply(eventType, obj, version) {
 		LogMalformed(s.log, obj)
 	}
@@ -90,7 +120,7 @@ func (s *sink) IsEmpty() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.waiting != nil {
-		return len(s.waiting.items) == 0
+		return len(s.waiting.content()) == 0
 	}
 	return s.Store.IsEmpty()
 }
@@ -98,8 +128,14 @@ func (s *sink) IsEmpty() bool {
 func (s *sink) Current() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.flush()
-	s.Store.SetSync(store.Sync{Phase: store.Synced, Since: time.Now()})
+	synced := store.Sync{Phase: store.Synced, Since: time.Now()}
+	if s.waiting == nil {
+		s.Store.SetSync(synced)
+	} else {
+		s.Store.SetSync(s.Filling()) // so that no one takes the additions for those of a failed or missing cache
+		s.logMalformed(s.Store.Fill(s.waiting.content(), s.waiting.version, synced))
+		s.waiting, s.isFilled = nil, true
+	}
 	if s.logged != cause.None {
 		s.logged = cause.None
 		s.log.Info("Watching again")

@@ -104,6 +104,16 @@ func (s *Store) Replace(items []duck.Object, version string) (newFailures []duck
 	return newFailures
 }
 
+// Fill is Replace and SetSync in one step, so that no read finds the one without the other.
+func (s *Store) Fill(items []duck.Object, version string, state Sync) (newFailures []duck.Object) {
+	s.mu.Lock()
+	defer s.unlock()
+	newFailures = s.replace(items, version)
+	s.hasListed = true
+	s.setSync(state)
+	return newFailures
+}
+
 // Empty deletes every object and sets the state, for a resource that does not exist.
 func (s *Store) Empty(state Sync) {
 	s.mu.Lock()
