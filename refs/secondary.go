@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,8 @@ import (
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/internal/backoff"
+	"github.com/duckwatch/duckwatch/kinds"
 )
 
 // Secondaries describes the objects that a controller makes on behalf of its
@@ -24,7 +27,8 @@ import (
 // adds to the owners that the others find.
 type Secondaries[T duck.Object] struct {
 	// Resources may mix namespaced and cluster-scoped ones. One without a
-	// version is watched in the version that the server prefers.
+	// version is watched in the version that the server prefers, and in
+	// another if that is withdrawn.
 	Resources []schema.GroupVersionResource
 	// Labels has the server send only the objects that match. The default is all.
 	Labels labels.Selector
@@ -46,8 +50,70 @@ type Secondaries[T duck.Object] struct {
 
 // Watches are running secondary watches. They are safe for concurrent use.
 type Watches[T duck.Object] struct {
-	views map[schema.GroupVersionResource]*view
-	stop  context.CancelFunc
+	secondaries map[schema.GroupVersionResource]*secondary
+	stop        context.CancelFunc
+}
+
+// A secondary is the watch of one resource.
+type secondary struct {
+	ref    duck.KindRef
+	view   atomic.Pointer[view]
+	handle func(informerfactory.Event[duck.Object])
+	// doubt brings the next survey forward.
+	doubt chan struct{}
+}
+
+func (s *secondary) subscribe() error {
+	_, err := s.view.Load().lease.SubscribeWithSync(func(event informerfactory.Event[duck.Object]) {
+		if event.Type != informerfactory.SyncChanged {
+			s.handle(event)
+		} else if mayHaveMoved(event.Sync.Phase) {
+			backoff.Wake(s.doubt)
+		}
+	})
+	return err
+}
+
+// follow moves the watch whenever it is in trouble and discovery has another version, until ctx ends.
+func (s *secondary) follow(ctx context.Context, finder *kinds.Finder) {
+	finder.Watch(ctx, kinds.WatchOptions{Changed: s.doubt}, func(survey *kinds.Survey) time.Duration {
+		now := s.view.Load()
+		if !mayHaveMoved(now.lease.Sync().Phase) {
+			return kindAge
+		}
+		if kind, err := survey.Find(s.ref); err == nil && kind.Resource != now.kind.Resource {
+			s.move(ctx, kind)
+		}
+		return 0
+	})
+	s.view.Load().lease.Release() // which may be newer than the one that Release found
+}
+
+// move leaves the watch as it is unless kind can be read.
+func (s *secondary) move(ctx context.Context, kind kinds.Kind) {
+	old := s.view.Load()
+	next := &view{resolver: old.resolver, kind: kind, shape: old.shape, scope: old.scope}
+	if next.acquire(ctx) != nil {
+		return
+	}
+	defer old.lease.Release()
+	if s.view.Store(next); s.subscribe() != nil {
+		return // the factory is closed
+	}
+	// No event tells of an object that has gone, or changed its owner, between the two watches.
+	last, _ := old.lease.List(metav1.NamespaceAll, nil) // what that leaves out are the Failures
+	for _, obj := range append(last, old.lease.Failures()...) {
+		s.handle(informerfactory.Event[duck.Object]{Type: watch.Deleted, Object: obj})
+	}
+}
+
+func (s *secondary) read(ctx context.Context, to target) ([]duck.Object, error) {
+	for {
+		v := s.view.Load()
+		if found, _, err := v.read(ctx, to); !isStopped(err) || v == s.view.Load() {
+			return found, err
+		}
+	}
 }
 
 // WatchSecondaries starts a watch on each resource, within the Resolver's
@@ -71,11 +137,14 @@ func WatchSecondaries[T duck.Object](ctx context.Context, r *Resolver, s Seconda
 		handler.ownerIsNamespaced, ownerErr = owner.Namespaced, err
 	}
 	life, stop := context.WithCancel(r.life.ctx)
-	w := &Watches[T]{views: map[schema.GroupVersionResource]*view{}, stop: stop}
+	w := &Watches[T]{secondaries: map[schema.GroupVersionResource]*secondary{}, stop: stop}
 	err := errors.Join(ownerErr, w.acquire(ctx, r, s))
-	for _, v := range w.views {
-		if err == nil {
-			_, err = v.lease.Subscribe(handler.handle)
+	for _, one := range w.secondaries {
+		if one.handle = handler.handle; err == nil {
+			err = one.subscribe()
+		}
+		if err == nil && one.ref.Version == "" {
+			err = r.life.start(func() { one.follow(life, r.finder) })
 		}
 	}
 	if err == nil {
@@ -94,15 +163,17 @@ func WatchSecondaries[T duck.Object](ctx context.Context, r *Resolver, s Seconda
 // acquire syncs the resources side by side, so that a slow one hides no other's failure.
 func (w *Watches[T]) acquire(ctx context.Context, r *Resolver, s Secondaries[T]) error {
 	var example T
-	views, errs := make([]*view, len(s.Resources)), make([]error, len(s.Resources))
+	all, errs := make([]*secondary, len(s.Resources)), make([]error, len(s.Resources))
 	var syncing sync.WaitGroup
 	for n, gvr := range s.Resources {
+		all[n] = &secondary{ref: duck.KindRef{Group: gvr.Group, Version: gvr.Version, Resource: gvr.Resource}, doubt: make(chan struct{}, 1)}
 		syncing.Go(func() {
-			kind, err := r.find(ctx, duck.KindRef{Group: gvr.Group, Version: gvr.Version, Resource: gvr.Resource}, time.Second)
+			kind, err := r.find(ctx, all[n].ref, time.Second)
 			if errs[n] = err; err == nil {
 				v := &view{resolver: r, kind: kind, shape: r.shapeOf(example), scope: r.scopeOf(kind.GroupKind())}
 				v.scope.Labels = bothOf(v.scope.Labels, s.Labels)
-				views[n], errs[n] = v, v.acquire(ctx)
+				errs[n] = v.acquire(ctx)
+				all[n].view.Store(v)
 			}
 		})
 	}
@@ -110,10 +181,10 @@ func (w *Watches[T]) acquire(ctx context.Context, r *Resolver, s Secondaries[T])
 	for n, gvr := range s.Resources {
 		switch {
 		case errs[n] != nil:
-		case w.views[gvr] != nil: // named twice
-			views[n].lease.Release()
+		case w.secondaries[gvr] != nil: // named twice
+			all[n].view.Load().lease.Release()
 		default:
-			w.views[gvr] = views[n]
+			w.secondaries[gvr] = all[n]
 		}
 	}
 	return errors.Join(errs...)
@@ -123,8 +194,8 @@ func (w *Watches[T]) acquire(ctx context.Context, r *Resolver, s Secondaries[T])
 // Secondaries.Resources. For any other it returns nil. As [Get] does, it shows
 // the Resolver's writes and returns no stub, for which it may ask the server.
 func (w *Watches[T]) Lister(resource schema.GroupVersionResource) informerfactory.Lister[T] {
-	if v := w.views[resource]; v != nil {
-		return lister[T]{v}
+	if s := w.secondaries[resource]; s != nil {
+		return lister[T]{s}
 	}
 	return nil
 }
@@ -132,8 +203,8 @@ func (w *Watches[T]) Lister(resource schema.GroupVersionResource) informerfactor
 // Release ends the watches, as closing the Resolver does. Further calls do nothing.
 func (w *Watches[T]) Release() {
 	w.stop()
-	for _, v := range w.views {
-		v.lease.Release()
+	for _, s := range w.secondaries {
+		s.view.Load().lease.Release()
 	}
 }
 

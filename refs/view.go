@@ -212,14 +212,14 @@ func (v *view) noteScope(err error) error {
 	return err
 }
 
-// A lister is a view as an informerfactory.Lister.
-type lister[T duck.Object] struct{ *view }
+// A lister is a secondary as an informerfactory.Lister.
+type lister[T duck.Object] struct{ *secondary }
 
 func (l lister[T]) Get(ctx context.Context, namespace, name string) (obj T, err error) {
 	if name == "" {
-		return obj, apierrors.NewNotFound(l.kind.Resource.GroupResource(), name)
+		return obj, apierrors.NewNotFound(l.view.Load().kind.Resource.GroupResource(), name)
 	}
-	found, _, err := l.read(ctx, target{namespace: namespace, name: name})
+	found, err := l.read(ctx, target{namespace: namespace, name: name})
 	if err != nil {
 		return obj, err
 	}
@@ -227,7 +227,7 @@ func (l lister[T]) Get(ctx context.Context, namespace, name string) (obj T, err 
 }
 
 func (l lister[T]) List(namespace string, selector labels.Selector) ([]T, error) {
-	found, _, err := l.read(l.resolver.life.ctx, target{namespace: namespace, selector: selector})
+	found, err := l.read(l.view.Load().resolver.life.ctx, target{namespace: namespace, selector: selector})
 	if selector != nil { // labels.Nothing cannot be put to the server
 		found = slices.DeleteFunc(found, func(obj duck.Object) bool { return !selector.Matches(labels.Set(obj.GetLabels())) })
 	}

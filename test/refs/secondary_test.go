@@ -88,6 +88,34 @@ func TestAClusterScopedOwnerIsEnqueuedWithoutANamespace(t *testing.T) {
 	}
 }
 
+func TestASecondaryWithoutAVersionMovesToOneThatIsServed(t *testing.T) {
+	t.Parallel()
+	proxy, kind := faultproxy.New(t, server.Config(), faultproxy.Options{}), fixture.Install(t, server.Config(), fixture.AlsoServing("v1beta1"))
+	anyVersion, older := kind.GVR().GroupResource().WithVersion(""), kind.GVR().GroupResource().WithVersion("v1beta1")
+	kind.PutYAML(t, "metadata: {name: gone, annotations: {owner: a/first}}")
+	resolver, queue := newResolver(t, proxy.Config(), refs.Options{}), &journal{}
+	watches, err := refs.WatchSecondaries(t.Context(), resolver, refs.Secondaries[metadata]{
+		Resources: []schema.GroupVersionResource{anyVersion}, OwnerAnnotation: "owner", Enqueue: queue.enqueue,
+	})
+	must(t, err)
+	lister := watches.Lister(anyVersion)
+	queue.expect(t, "a/first")
+
+	// Neither version's watch sees the deletion.
+	proxy.Add(faultproxy.Rule{Resource: kind.GVR(), Fault: faultproxy.NoRoute()})
+	proxy.CutConnections()
+	kind.Delete(t, "", "gone")
+	kind.SetServed(t, false)
+	queue.expect(t, "a/first")
+	fixture.For(t, server.Config(), older).PutYAML(t, "metadata: {name: new, annotations: {owner: a/second}}")
+	queue.expect(t, "a/second")
+	if got, err := lister.List("", nil); err != nil || len(got) != 1 || got[0].Name != "new" {
+		t.Errorf("listed %v, %v", got, err)
+	}
+	watches.Release()
+	awaitInformers(t, resolver)
+}
+
 func TestOneErrorNamesEverySecondaryThatDidNotSync(t *testing.T) {
 	t.Parallel()
 	proxy, queue := faultproxy.New(t, server.Config(), faultproxy.Options{}), &journal{}
