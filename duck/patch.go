@@ -55,6 +55,8 @@ func Copy[T Object](obj T) (T, error) {
 // error is a Conflict, and so is the server's answer if the object changes
 // again before the patch arrives.
 //
+// A field that omitempty leaves out is removed, except that a bool is set to false.
+//
 // What the duck does not know is kept, unless it lies below a pointer, map key
 // or list entry that was removed. In a list it stays with its entry, which is
 // recognised as the first of these that applies:

@@ -73,6 +73,9 @@ func (p position) editObject(stored, before, after map[string]any) (map[string]a
 			continue
 		}
 		child, key := p.member(name), p.spelling(stored, name)
+		if !has && p.is(plan.Struct) && child.is(plan.Bool) { // were it left out, a default of true would undo it
+			now, has = false, true
+		}
 		if p.is(plan.Struct) && stored[key] != nil {
 			was, now = child.orEmpty(was), child.orEmpty(now)
 		}

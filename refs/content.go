@@ -66,18 +66,20 @@ func pathsIn(value any, at *field.Path, into sets.Set[string]) sets.Set[string] 
 // untaken returns the paths at which a write asked for a change from stored to
 // wanted, and the result still has what was stored. A list counts as one value.
 //
-// A removal counts only in metadata: elsewhere, what comes back is the default.
-func untaken(stored, wanted, result any, at *field.Path, inMetadata bool) (paths []string) {
+// A removal counts only in metadata, or of a list whose parent stays: elsewhere, what
+// comes back is the default.
+func untaken(stored, wanted, result any, at *field.Path, removalCounts bool) (paths []string) {
 	switch {
 	case reflect.DeepEqual(stored, wanted):
 	case asObject(wanted) != nil || (wanted == nil && asObject(stored) != nil):
 		names := slices.AppendSeq(slices.Collect(maps.Keys(asObject(stored))), maps.Keys(asObject(wanted)))
 		slices.Sort(names)
 		for _, name := range slices.Compact(names) {
-			paths = append(paths, untaken(asObject(stored)[name], asObject(wanted)[name], asObject(result)[name],
-				at.Child(name), inMetadata || (at == nil && name == "metadata"))...)
+			was := asObject(stored)[name]
+			counts := removalCounts || (at == nil && name == "metadata") || (wanted != nil && asList(was) != nil)
+			paths = append(paths, untaken(was, asObject(wanted)[name], asObject(result)[name], at.Child(name), counts)...)
 		}
-	case reflect.DeepEqual(result, stored) && (!covers(result, wanted) || (wanted == nil && inMetadata && !isEmpty(stored))):
+	case reflect.DeepEqual(result, stored) && (!covers(result, wanted) || (wanted == nil && removalCounts && !isEmpty(stored))):
 		paths = []string{at.String()}
 	}
 	return paths

@@ -10,9 +10,11 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/refs"
@@ -166,6 +168,34 @@ func TestStatusIsWrittenWithOrWithoutASubresource(t *testing.T) {
 				t.Fatal(err)
 			}
 			wantStored(t, kind, "status", "{phase: Ready, x: 1}")
+		})
+	}
+}
+
+func TestAnEditAgainstADefaultIsWrittenOrIgnored(t *testing.T) {
+	t.Parallel()
+	kind := fixture.Install(t, server.Config(), func(crd *apiextensionsv1.CustomResourceDefinition) {
+		must(t, yaml.Unmarshal([]byte(`properties: {spec: {type: object, properties: {
+  enabled: {type: boolean, default: true},
+  lines: {type: array, items: {type: string}, default: [a]}}}}`), crd.Spec.Versions[0].Schema.OpenAPIV3Schema))
+	})
+	resolver := newResolver(t, server.Config(), refs.Options{})
+	for name, tc := range map[string]struct {
+		stored       string
+		change       func(*switchboard)
+		want, reason string
+	}{
+		"a false":                      {"{}", func(s *switchboard) { s.Spec.Enabled = false }, "{enabled: false, lines: [a]}", ""},
+		"a list that comes back":       {"{}", func(s *switchboard) { s.Spec.Lines = nil }, "{enabled: true, lines: [a]}", "Ignored"},
+		"a list that gets its default": {"{lines: [b]}", func(s *switchboard) { s.Spec.Lines = nil }, "{enabled: true, lines: [a]}", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			kind.PutYAML(t, "metadata: {name: c}\nspec: "+tc.stored)
+			_, err := refs.Edit(t.Context(), resolver, switchboardOf(kind), func(s *switchboard) error { tc.change(s); return nil })
+			if refs.Reason(err) != tc.reason {
+				t.Errorf("got %v, want the reason %q", err, tc.reason)
+			}
+			wantStored(t, kind, "spec", tc.want)
 		})
 	}
 }
