@@ -2,12 +2,14 @@ package refs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -51,6 +53,7 @@ func (k feedKey) groupKind() schema.GroupKind {
 type feed struct {
 	tracker *Tracker
 	key     feedKey
+	started time.Time
 	stop    context.CancelFunc
 	// isSame, if set, finds the updates that wake no one.
 	isSame func(a, b duck.Object) bool
@@ -88,7 +91,7 @@ func (t *Tracker) startFeed(key feedKey) (*feed, error) {
 	ctx, stop := context.WithCancel(r.life.ctx)
 	patience, done := context.WithTimeout(ctx, r.options.SyncTimeout)
 	f := &feed{
-		tracker: t, key: key, stop: stop, interests: newInterests(),
+		tracker: t, key: key, started: time.Now(), stop: stop, interests: newInterests(),
 		doubt: make(chan struct{}, 1), answered: make(chan struct{}), patience: patience.Done(),
 		state: feedState{err: fmt.Errorf("%s: %w: waiting for discovery", key.kind, ErrNotSynced)},
 	}
@@ -127,7 +130,7 @@ func (f *feed) await(ctx context.Context) (feedState, error) {
 
 // adopt returns how long the survey will do.
 func (f *feed) adopt(ctx context.Context, survey *kinds.Survey) time.Duration {
-	kind, err := survey.Find(f.key.kind)
+	kind, err := f.find(ctx, survey)
 	kind.HasStatus = kind.HasStatus || !f.isOfHealth() // no other duck is read anew for it
 	f.mu.Lock()
 	now := f.state
@@ -147,6 +150,23 @@ func (f *feed) adopt(ctx context.Context, survey *kinds.Survey) time.Duration {
 		return 0
 	}
 	return kindAge
+}
+
+// find takes the kind from any survey, but its absence only from one that began after the feed did.
+func (f *feed) find(ctx context.Context, survey *kinds.Survey) (kinds.Kind, error) {
+	kind, err := survey.Find(f.key.kind)
+	if !errors.Is(err, kinds.ErrNotServed) {
+		return kind, err
+	}
+	r := f.tracker.resolver
+	// Surveys are a second apart, which a storm of unknown kinds must not wait for one by one.
+	if !closed.Is(f.answered) && !r.freshSurveys.Allow() {
+		f.replace(feedState{err: fmt.Errorf("find %s: %w, unless it has just been installed", f.key.kind, kinds.ErrNotServed)})
+	}
+	if survey, err = r.finder.Survey(ctx, time.Since(f.started)); err != nil {
+		return kind, fmt.Errorf("find %s: %w", f.key.kind, err)
+	}
+	return survey.Find(f.key.kind)
 }
 
 // mayHaveMoved reports whether discovery may have another resource or version for the kind.
@@ -259,7 +279,8 @@ func (f *feed) update(change func(*feedState)) {
 	if isAnswer && !closed.Is(f.answered) {
 		close(f.answered)
 	}
-	isNews := Reason(before.problem()) != Reason(now.problem()) || (f.owed && now.phase == informerfactory.Synced)
+	was, is := before.problem(), now.problem()
+	isNews := Reason(was) != Reason(is) || apierrors.IsNotFound(was) != apierrors.IsNotFound(is) || (f.owed && now.phase == informerfactory.Synced)
 	wake := wasRead && isAnswer && isNews && !isStopped(now.err)
 	f.owed = f.owed && now.phase != informerfactory.Synced
 	f.mu.Unlock()

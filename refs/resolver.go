@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
@@ -64,6 +65,8 @@ type Resolver struct {
 	life        *lifetime
 	written     *writeLog
 	writing     writeOptions
+	// freshSurveys limits the first reads that wait for discovery to confirm an absence.
+	freshSurveys *rate.Limiter
 }
 
 // NewResolver returns a Resolver that shares the informers of factory. Nothing
@@ -102,7 +105,7 @@ func newResolver(factory *informerfactory.Factory, finder *kinds.Finder, options
 	options.Scopes = maps.Clone(options.Scopes)
 	return &Resolver{
 		factory: factory, finder: finder, options: options, health: options.HealthRules.Apply(apis.HealthDuck),
-		life: newLifetime(), written: newWriteLog(factory),
+		life: newLifetime(), written: newWriteLog(factory), freshSurveys: rate.NewLimiter(rate.Every(10*time.Second), 3),
 	}
 }
 

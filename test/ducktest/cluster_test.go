@@ -105,6 +105,44 @@ func TestACRDComesLateAndGoes(t *testing.T) {
 	})
 }
 
+func TestTheFirstReadOfAKindRestsOnNoEarlierSurvey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := ducktest.NewCluster(t)
+		resolver := cluster.Resolver(refs.Options{})
+		before := newReconciler(t, resolver)
+		cluster.Put(brokerCRD, broker("http://one"))
+		time.Sleep(time.Millisecond) // the bubble's clock has to tell before from after
+		if after := newReconciler(t, resolver); before.answer != "KindNotServed" || after.answer != "http://one" {
+			t.Errorf("got %q before the CRD, and %q after it", before.answer, after.answer)
+		}
+	})
+}
+
+func TestInAStormOfUnknownKindsAnAbsenceIsConfirmedLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		woken := make(chan struct{}, 100)
+		tracker := ducktest.NewCluster(t).Resolver(refs.Options{}).NewTracker(func(types.NamespacedName) { woken <- struct{}{} })
+		referrer := tracker.Begin(types.NamespacedName{Namespace: "default", Name: "me"})
+		read := func(n int) error {
+			_, err := refs.Get[*apis.Addressable](t.Context(), referrer, refs.Reference{APIVersion: "example.com/v1", Kind: fmt.Sprint("Ghost", n), Name: "a"})
+			return err
+		}
+		const last = 4
+		for n := range last {
+			_ = read(n)
+			time.Sleep(time.Second / 10) // in the bubble, so that the survey is older than the next read
+		}
+		if err := read(last); refs.Reason(err) != "KindNotServed" || apierrors.IsNotFound(err) {
+			t.Fatalf("got %v, want KindNotServed that is no NotFound yet", err)
+		}
+		<-woken
+		synctest.Wait()
+		if err := read(last); !apierrors.IsNotFound(err) {
+			t.Errorf("once woken, got %v", err)
+		}
+	})
+}
+
 func TestAHeldWatchDeliversNothingUntilItIsReleased(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cluster := ducktest.NewCluster(t, brokerCRD, broker("http://one"))
