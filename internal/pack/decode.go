@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"time"
 	"unsafe"
+
+	"gopkg.in/inf.v0"
 )
 
 // A decoder reads what an encoder wrote, into memory that is zero. Its strings are parts of in.
@@ -60,6 +62,8 @@ func (d *decoder) value(n *node, p unsafe.Pointer) {
 		}
 	case instant:
 		*(*time.Time)(p) = d.instant()
+	case decimal:
+		*(**inf.Dec)(p) = d.decimal()
 	case record:
 		for i, step := -1, d.number(); step > 0; step = d.number() {
 			i += int(step)
@@ -109,6 +113,14 @@ func (d *decoder) instant() time.Time {
 		return t.In(d.nextAside().(*time.Location))
 	}
 	return t
+}
+
+func (d *decoder) decimal() (dec *inf.Dec) {
+	if d.length() == 0 {
+		dec = &inf.Dec{}
+		_ = dec.GobDecode([]byte(d.text())) // GobEncode wrote it
+	}
+	return dec
 }
 
 func (d *decoder) dynamic() any {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 	"unsafe"
+
+	"gopkg.in/inf.v0"
 )
 
 // The format:
@@ -89,6 +91,8 @@ func (e *encoder) value(n *node, p unsafe.Pointer) {
 		}
 	case instant:
 		e.instant(*(*time.Time)(p))
+	case decimal:
+		e.decimal(*(**inf.Dec)(p))
 	case record:
 		e.record(n, p)
 	case pointer:
@@ -141,7 +145,7 @@ func isZero(n *node, p unsafe.Pointer) bool {
 		return *(*time.Time)(p) == time.Time{} //nolint:staticcheck // a zero time with a zone must be kept
 	case dynamic:
 		return *(*any)(p) == nil
-	case octets, pointer, slice, mapping: // whose first word is an address
+	case octets, decimal, pointer, slice, mapping: // whose first word is an address
 		return *(*unsafe.Pointer)(p) == nil
 	default:
 		return reflect.NewAt(n.typ, p).Elem().IsZero()
@@ -160,6 +164,13 @@ func (e *encoder) instant(t time.Time) {
 	}
 	e.number(uint64(t.Unix()))
 	e.number(uint64(t.Nanosecond()))
+}
+
+func (e *encoder) decimal(d *inf.Dec) {
+	if e.length(0, d == nil) {
+		data, _ := d.GobEncode() // which never fails
+		e.text(string(data))
+	}
 }
 
 func (e *encoder) dynamic(value any) {

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"strings"
 	"time"
+
+	"gopkg.in/inf.v0"
 )
 
 // A kind says how a value is written.
@@ -18,6 +20,7 @@ const (
 	text
 	octets // a slice of bytes
 	instant
+	decimal // what a Quantity points to unless it is a plain integer
 	record
 	pointer
 	slice
@@ -70,6 +73,8 @@ func kindOf(t reflect.Type) kind {
 	switch k := t.Kind(); {
 	case t == reflect.TypeFor[time.Time]():
 		return instant
+	case t == reflect.TypeFor[*inf.Dec]():
+		return decimal
 	case t.PkgPath() == "unique" && strings.HasPrefix(t.Name(), "Handle["):
 		return constant
 	case k == reflect.Struct, k == reflect.Array:
@@ -106,7 +111,7 @@ func (l layouts) fieldsOf(fields []field, t reflect.Type, offset uintptr, isExpo
 			fields = l.fieldsOf(fields, f.Type, offset+f.Offset, isExported && (f.IsExported() || isEmbedded))
 		}
 		return fields
-	case isExported, k <= text, k == instant, k == constant:
+	case isExported, k <= text, k == instant, k == decimal, k == constant:
 		return append(fields, field{offset, l.of(t)})
 	}
 	return append(fields, field{offset, &node{kind: opaque, typ: t}})

@@ -89,6 +89,7 @@ type odd struct {
 	hidden  string
 
 	Amount resource.Quantity
+	Limits corev1.ResourceList
 	ByInt  map[int]string
 	Func   func()
 	secret *string
@@ -107,6 +108,7 @@ func oddOne() *odd {
 		Any:        []any{nil, true, false, int64(math.MinInt64), 0.25, "", long, []any(nil), []any{}, map[string]any(nil), map[string]any{"a": []any{"b"}}},
 		Handle:     unique.Make("once"), URL: &url.URL{User: url.UserPassword("a", "b")}, Empty: make([]struct{}, 3),
 		Next: &odd{}, hidden: "kept", Amount: resource.MustParse("1500m"),
+		Limits: corev1.ResourceList{"fraction": resource.MustParse("1.5Gi"), "digits": resource.MustParse("-1234567890123456789012345.5")},
 	}
 }
 
@@ -123,6 +125,8 @@ func TestNothingThatIsDoneToACopyReachesAnother(t *testing.T) {
 		o.Labels["a"], o.Lists[3][0], *o.Pair[1].N, o.Octets["long"][0], o.ByLevel["a"][0].Name = "b", 1, 1, 'y', "n"
 		o.Any[10].(map[string]any)["a"].([]any)[0], o.URL.Host = "c", "h"
 		o.Lists[1] = append(o.Lists[1], 1)
+		fraction := o.Limits["fraction"]
+		fraction.Neg() // in place, behind its pointer
 	}
 	if got := c.Unpack(packed); !reflect.DeepEqual(got, oddOne()) {
 		t.Errorf("got %+v", got)
@@ -137,7 +141,6 @@ func TestWhatOnlyItsOwnDeepCopyCanCopyIsRefused(t *testing.T) {
 		"another type":                    &corev1.Pod{},
 		"nil":                             (*odd)(nil),
 		"an unexported pointer":           &odd{secret: new("s")},
-		"a quantity of many digits":       &odd{Amount: resource.MustParse("1234567890123456789012345.5")},
 		"a function":                      &odd{Func: func() {}},
 		"keys that are no strings":        &odd{ByInt: map[int]string{}},
 		"what JSON lacks in an interface": &odd{Any: []any{7}},
