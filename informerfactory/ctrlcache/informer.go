@@ -116,8 +116,12 @@ func (g *guard) apply(obj duck.Object) duck.Object {
 	default:
 		return out
 	}
-	standIn := duck.StandIn(shape, obj, problem)
-	standIn.GetObjectKind().SetGroupVersionKind(kindOf(shape))
+	return g.standIn(obj, problem)
+}
+
+func (g *guard) standIn(obj duck.Object, problem duck.Problem) duck.Object {
+	standIn := duck.StandIn(g.spec.Source.Shape, obj, problem)
+	standIn.GetObjectKind().SetGroupVersionKind(kindOf(g.spec.Source.Shape))
 	return standIn
 }
 
@@ -147,7 +151,13 @@ func newOwnInformer(g *guard, reflector *toolscache.Reflector) (_ toolscache.Sha
 	spec.OnFailure, spec.Transform = i.failed, g.keep
 	if !g.cache.plain.has(kindOf(spec.Source.Shape)) {
 		k := newPacker(spec.Source.Shape.New(), g.lends)
-		spec.Transform = func(obj duck.Object) duck.Object { return k.pack(g.keep(obj)) }
+		spec.Transform = func(obj duck.Object) duck.Object {
+			obj = g.keep(obj)
+			if p, ok := k.pack(obj); ok {
+				return p
+			}
+			return g.standIn(obj, duck.Problem{Expected: "an object that can be copied", Found: "one whose DeepCopyObject panics"})
+		}
 		face, spec.Parts = packedInformer{i, k}, &g.cache.parts
 	}
 	if i.informer, err = g.cache.pool.New(spec); err != nil {

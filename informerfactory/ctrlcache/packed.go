@@ -79,10 +79,11 @@ func newPacker(example duck.Object, lends *atomic.Bool) *packer {
 	return k
 }
 
-// pack leaves a stand-in as it is, for the store to know it by.
-func (k *packer) pack(obj duck.Object) duck.Object {
+// pack leaves a stand-in as it is, for the store to know it by. It fails for an object that
+// can be neither packed nor copied, and so could be given to no reader or handler.
+func (k *packer) pack(obj duck.Object) (duck.Object, bool) {
 	if duck.IsStandIn(obj) {
-		return obj
+		return obj, true
 	}
 	p := &packed{
 		packer: k, Namespace: obj.GetNamespace(), Labels: maps.Clone(obj.GetLabels()),
@@ -93,7 +94,11 @@ func (k *packer) pack(obj duck.Object) duck.Object {
 		p.value, isPacked = k.codec.Pack(obj)
 	}
 	if !isPacked {
-		p.whole.Store(new(obj.(runtime.Object).DeepCopyObject())) // a transform may have kept parts of obj
+		whole := tryCopy(obj) // a transform may have kept parts of obj
+		if whole == nil {
+			return nil, false
+		}
+		p.whole.Store(&whole)
 	}
 	for _, index := range *k.indexes.Load() {
 		keys, err := index(obj)
@@ -102,7 +107,13 @@ func (k *packer) pack(obj duck.Object) duck.Object {
 		}
 		p.Keys = append(p.Keys, slices.Clone(keys))
 	}
-	return p
+	return p, true
+}
+
+// tryCopy returns nil where a deep copy panics, as that of an unstructured object does at a []string.
+func tryCopy(obj duck.Object) runtime.Object {
+	defer func() { _ = recover() }()
+	return obj.(runtime.Object).DeepCopyObject()
 }
 
 // addIndexers has add take indexers that read a packed object's keys from where pack put them.

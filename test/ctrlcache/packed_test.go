@@ -100,6 +100,18 @@ func TestWhatAHandlerDoesReachesNothing(t *testing.T) {
 	}
 }
 
+func TestAnObjectThatCannotBeCopiedHarmsOnlyItself(t *testing.T) {
+	t.Parallel()
+	kind := install(t, `{metadata: {name: bad}}`, `{metadata: {name: good}}`)
+	c := start(t, ctrlcache.New, server.Config(), kind, cache.Options{DefaultTransform: func(obj any) (any, error) {
+		if w := obj.(*Widget); w.Name == "bad" {
+			w.Spec.Extra = []string{"on which DeepCopyJSONValue panics"}
+		}
+		return obj, nil
+	}})
+	awaitPartialList(t, c, "good=")
+}
+
 func TestAPlainKindLendsItsObjects(t *testing.T) {
 	t.Parallel()
 	kind := install(t, `{metadata: {name: a}, spec: {size: 1}}`)
