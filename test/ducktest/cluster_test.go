@@ -175,6 +175,23 @@ func TestAnInjectedErrorLastsUntilItIsUndone(t *testing.T) {
 	})
 }
 
+func TestNoOptionIsPassedOverInSilence(t *testing.T) {
+	ctx, client := t.Context(), ducktest.NewCluster(t, brokerCRD, broker("http://one")).Client().Resource(brokers).Namespace("default")
+	unsupported := metav1.ListOptions{FieldSelector: "metadata.name=b,spec.class=x"}
+	_, listErr := client.List(ctx, unsupported)
+	if _, err := client.Watch(ctx, unsupported); !apierrors.IsBadRequest(listErr) || !apierrors.IsBadRequest(err) {
+		t.Errorf("with an unsupported field, List gave %v and Watch %v", listErr, err)
+	}
+	b, err := client.Get(ctx, "b", metav1.GetOptions{})
+	must(t, err)
+	for _, unmet := range []*metav1.Preconditions{{UID: new(types.UID("other"))}, {ResourceVersion: new("1")}} {
+		if err := client.Delete(ctx, "b", metav1.DeleteOptions{Preconditions: unmet}); !apierrors.IsConflict(err) {
+			t.Errorf("Delete with %v gave %v, want a Conflict", unmet, err)
+		}
+	}
+	must(t, client.Delete(ctx, "b", metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(b.GetUID()), ResourceVersion: new(b.GetResourceVersion())}}))
+}
+
 func TestAFlockFollowsKindsAsTheyCome(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cluster := ducktest.NewCluster(t, `{apiVersion: example.com/v1, kind: Mesh, metadata: {name: m}}`)

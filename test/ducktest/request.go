@@ -62,6 +62,17 @@ func (q request) needsObject() error {
 	return nil
 }
 
+// meets is needsObject for a request that may have preconditions.
+func (q request) meets(p *metav1.Preconditions) error {
+	if q.old == nil || p == nil {
+		return q.needsObject()
+	}
+	if (p.UID != nil && *p.UID != q.old.GetUID()) || (p.ResourceVersion != nil && *p.ResourceVersion != q.old.GetResourceVersion()) {
+		return apierrors.NewConflict(q.resource().GroupResource(), q.name.Name, errors.New("its UID or resourceVersion is not that of the precondition"))
+	}
+	return nil
+}
+
 func (q request) show(obj *object) (*object, error) {
 	if q.subresource == "scale" {
 		return q.scaleOf(obj)

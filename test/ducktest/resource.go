@@ -146,7 +146,7 @@ func (r resource) ApplyStatus(ctx context.Context, name string, obj *object, opt
 
 func (r resource) Delete(_ context.Context, name string, opts metav1.DeleteOptions, subresources ...string) error {
 	_, err := r.serve("delete", name, subresources, func(q request) (*object, error) {
-		switch err := q.needsObject(); {
+		switch err := q.meets(opts.Preconditions); {
 		case err != nil, slices.Contains(opts.DryRun, metav1.DryRunAll):
 			return q.old, err
 		case q.rules == nil || len(q.old.GetFinalizers()) == 0:

@@ -77,13 +77,22 @@ func newFilter(kind schema.GroupVersionKind, namespace string, opts metav1.ListO
 	if err != nil {
 		return f, apierrors.NewBadRequest(err.Error())
 	}
+	for _, r := range f.fields.Requirements() {
+		if !selectableFields(&object{}).Has(r.Field) {
+			return f, apierrors.NewBadRequest("field label not supported: " + r.Field + "; ducktest selects only by name and namespace")
+		}
+	}
 	return f, nil
 }
 
 func (f filter) matches(obj *object) bool {
 	return obj != nil && (f.namespace == "" || f.namespace == obj.GetNamespace()) &&
 		f.labels.Matches(labels.Set(obj.GetLabels())) &&
-		f.fields.Matches(fields.Set{"metadata.name": obj.GetName(), "metadata.namespace": obj.GetNamespace()})
+		f.fields.Matches(selectableFields(obj))
+}
+
+func selectableFields(obj *object) fields.Set {
+	return fields.Set{"metadata.name": obj.GetName(), "metadata.namespace": obj.GetNamespace()}
 }
 
 func (f filter) eventFor(c change, version int) (watch.Event, bool) {
