@@ -135,8 +135,12 @@ func (p templatePlace) putBack(edited map[string]any, from, hidden any) map[stri
 
 // carry repeats on out what changed between from and to.
 func carry(out, from, to map[string]any) {
-	for name := range from {
-		if to[name] == nil && from[name] != nil {
+	for name, was := range from {
+		switch inner := asObject(out[name]); {
+		case to[name] != nil || was == nil:
+		case inner != nil && !reflect.DeepEqual(out[name], was): // it has more than from shows
+			carry(inner, asObject(was), nil)
+		default:
 			delete(out, name)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/duckwatch/duckwatch/duck"
@@ -197,6 +198,22 @@ func TestAnEditAgainstADefaultIsWrittenOrIgnored(t *testing.T) {
 			}
 			wantStored(t, kind, "spec", tc.want)
 		})
+	}
+}
+
+func TestAnObjectThatIsItsOwnTemplateTakesChangesToBothSetsOfLabels(t *testing.T) {
+	t.Parallel()
+	kind, pod := fixture.Install(t, server.Config()), &duckv1.WithPod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "c"}}
+	kind.PutYAML(t, "{metadata: {name: c, labels: {old: a}}, spec: {containers: [{name: app}]}}")
+	pod.SetGroupVersionKind(kind.GVK())
+	written, err := refs.Edit(t.Context(), newResolver(t, server.Config(), refs.Options{}), pod, func(w *duckv1.WithPod) error {
+		w.Labels["new"] = "b"
+		delete(w.Spec.Template.Labels, "old")
+		return nil
+	})
+	must(t, err)
+	if diff := cmp.Diff(map[string]string{"new": "b"}, written.Labels); diff != "" {
+		t.Errorf("labels (-want +got):\n%s", diff)
 	}
 }
 
