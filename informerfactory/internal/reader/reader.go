@@ -27,6 +27,7 @@ import (
 
 // Config says what a Reader reads.
 type Config struct {
+	// Source should have FailFast set, as a Reader makes its own pauses.
 	Source watchproxy.Source
 	// Selectors has the label, field and shard selectors.
 	Selectors metav1.ListOptions
@@ -97,7 +98,6 @@ type Reader struct {
 
 // New returns a Reader that shares its evidence and its limits with the rest of group.
 func New(config Config, sink Sink, group *Group) *Reader {
-	config.Source.FailFast = true
 	client := config.Source.Client
 	return &Reader{
 		Config: config, sink: sink, group: group, retry: make(chan struct{}, 1), endDoubt: func() {},
