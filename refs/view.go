@@ -18,6 +18,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/internal/revision"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
@@ -95,9 +96,9 @@ func (v *view) mayLack(w write) bool {
 		return false
 	}
 	store := informer.GetStore()
-	reached := &metav1.ObjectMeta{ResourceVersion: store.LastStoreSyncResourceVersion()}
+	reached := store.LastStoreSyncResourceVersion()
 	_, found, _ := store.GetByKey(cache.MetaObjectToName(w).String())
-	return !found && isOlder(reached, w)
+	return !found && revision.IsOlder(reached, w.ResourceVersion)
 }
 
 func (v *view) readCached(ctx context.Context, to target) ([]duck.Object, error) {

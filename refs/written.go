@@ -12,6 +12,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/internal/revision"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
@@ -66,7 +67,7 @@ func (l *writeLog) record(kind kinds.Kind, obj duck.Object) {
 		l.kinds[kind.GroupKind()] = writes
 	}
 	if last := writes.byName[name]; last != nil {
-		if isOlder(obj, last.Value.(write)) {
+		if revision.IsOlder(version, last.Value.(write).ResourceVersion) {
 			return
 		}
 		writes.inOrder.Remove(last)
@@ -112,7 +113,7 @@ func (l *writeLog) isAheadOf(serial uint64, kind schema.GroupKind, objects []duc
 	defer l.mu.Unlock()
 	if writes := l.kinds[kind]; writes != nil {
 		for _, obj := range objects {
-			if e := writes.byName[cache.MetaObjectToName(obj)]; e != nil && e.Value.(write).serial <= serial && isOlder(obj, e.Value.(write)) {
+			if e := writes.byName[cache.MetaObjectToName(obj)]; e != nil && e.Value.(write).serial <= serial && revision.IsOlder(obj.GetResourceVersion(), e.Value.(write).ResourceVersion) {
 				return true
 			}
 		}
@@ -146,9 +147,4 @@ func (l *writeLog) sweep() {
 			delete(l.kinds, kind)
 		}
 	}
-}
-
-func isOlder(a, b metav1.Object) bool {
-	order, err := resourceversion.CompareResourceVersion(a.GetResourceVersion(), b.GetResourceVersion())
-	return err == nil && order < 0
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/duckwatch/duckwatch/internal/cause"
+	"github.com/duckwatch/duckwatch/internal/revision"
 )
 
 // WaitFor returns once the store has a written version of an object or a later one, or rightly
@@ -51,20 +52,16 @@ func (i *Informer) WaitFor(ctx context.Context, written metav1.Object) error {
 }
 
 func (i *Informer) shows(written metav1.Object, isOutside bool) bool {
-	hasReached := func(version string) bool {
-		order, err := resourceversion.CompareResourceVersion(version, written.GetResourceVersion())
-		return err == nil && order >= 0
-	}
 	reached := i.Store.Version() // first, so that the object is at least as new
 	cached, _ := i.Store.Get(cache.MetaObjectToName(written).String())
 	switch {
 	case cached == nil:
-		return isOutside || hasReached(reached)
+		return isOutside || revision.HasReached(reached, written.GetResourceVersion())
 	// Removing the last finalizer deletes the object, and is answered with the old version.
 	case cached.GetResourceVersion() == written.GetResourceVersion() && written.GetDeletionTimestamp() != nil:
 		return len(cached.GetFinalizers()) <= len(written.GetFinalizers())
 	}
-	return hasReached(cached.GetResourceVersion())
+	return revision.HasReached(cached.GetResourceVersion(), written.GetResourceVersion())
 }
 
 // selectsOnContent reports whether only the server can apply the field selector.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/duckwatch/duckwatch/internal/cause"
+	"github.com/duckwatch/duckwatch/internal/revision"
 )
 
 // parallelRequests bounds the lists and checks that a Group has under way.
@@ -111,7 +112,7 @@ func (g *Group) prove(conn *net.Conn, at time.Time, version string, period time.
 func (c *connection) prove(at time.Time, version string, period time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if age := at.Sub(c.proven); age > period/2 || (age >= 0 && hasReached(version, c.version)) {
+	if age := at.Sub(c.proven); age > period/2 || (age >= 0 && revision.HasReached(version, c.version)) {
 		c.proven, c.version = at, version
 	}
 }
@@ -121,7 +122,7 @@ func (c *connection) prove(at time.Time, version string, period time.Duration) {
 func (c *connection) provenFor(version string) time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !hasReached(c.version, version) {
+	if !revision.HasReached(c.version, version) {
 		return time.Time{}
 	}
 	return c.proven

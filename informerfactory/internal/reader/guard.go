@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/duckwatch/duckwatch/internal/revision"
 )
 
 // bookmarkPeriod is a little longer than the minute between a watch cache's bookmarks.
@@ -63,10 +65,10 @@ func (g *guard) saw(eventType watch.EventType, version string) {
 		g.contact, g.nextBookmark = now, time.Time{} // a server drops bookmarks for a busy watch
 		g.conn.prove(now, version, g.reader.period())
 	// A watch cache sends them only while it is ahead of where the watch began.
-	case isOlder(g.from, version):
+	case revision.IsOlder(g.from, version):
 		g.nextBookmark = now.Add(bookmarkPeriod)
 		// Progress may be a minute old by now. It has to do where no check can be shared.
-		if isOlder(g.version, version) && !isMultiplexed(g.watch.conn) {
+		if revision.IsOlder(g.version, version) && !isMultiplexed(g.watch.conn) {
 			g.contact = now
 		}
 	}

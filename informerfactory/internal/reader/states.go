@@ -9,6 +9,7 @@ import (
 	"github.com/duckwatch/duckwatch/internal/backoff"
 	"github.com/duckwatch/duckwatch/internal/cause"
 	"github.com/duckwatch/duckwatch/internal/clients"
+	"github.com/duckwatch/duckwatch/internal/revision"
 )
 
 // A state does its work and returns the next one. With an error, that is the state to try
@@ -133,7 +134,7 @@ func (s checking) step(ctx context.Context, r *Reader) (state, error) {
 	switch {
 	case err != nil:
 		return checking{version: s.version}, err
-	case isOlder(present.version, s.version):
+	case revision.IsOlder(present.version, s.version):
 		return listing{}, r.explain("watch", cause.Rewound.Errorf(
 			"resource versions went backwards, as after a restore of etcd, from %s to %s", s.version, present.version))
 	case s.isRoutine && present.wasStreamed:
@@ -163,9 +164,9 @@ func (s catchingUp) step(ctx context.Context, r *Reader) (state, error) {
 	defer w.close()
 	for from := s.version; ; {
 		event, err := w.next(min(streamSilence, max(r.Silence*3/4, 2*time.Second)))
-		switch isBehind := s.version != from && isOlder(s.version, s.target); {
+		switch isBehind := s.version != from && revision.IsOlder(s.version, s.target); {
 		case err == nil:
-			if s.version = r.deliver(event, s.version); s.target != "" && hasReached(s.version, s.target) {
+			if s.version = r.deliver(event, s.version); s.target != "" && revision.HasReached(s.version, s.target) {
 				return opening{s.version, s.evidence}, nil
 			}
 		// A server cuts a watch that is behind, which a pause would only make worse.

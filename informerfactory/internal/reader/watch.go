@@ -8,10 +8,10 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/duckwatch/duckwatch/internal/cause"
+	"github.com/duckwatch/duckwatch/internal/revision"
 	"github.com/duckwatch/duckwatch/watchproxy"
 )
 
@@ -88,7 +88,7 @@ func (w *openWatch) close() {
 // deliver gives the Sink an event, and returns the version to resume from after it.
 func (r *Reader) deliver(event watchproxy.Event, version string) string {
 	// A watch from no version begins with every object, in no order.
-	if own := event.Object.GetResourceVersion(); own != "" && !isOlder(own, version) {
+	if own := event.Object.GetResourceVersion(); own != "" && !revision.IsOlder(own, version) {
 		version = own
 	}
 	if event.Type != watch.Bookmark {
@@ -100,14 +100,6 @@ func (r *Reader) deliver(event watchproxy.Event, version string) string {
 	r.sink.Apply(watch.Bookmark, nil, version)
 	return version
 }
-
-// isOlder is false where either version is not a number.
-func isOlder(a, b string) bool {
-	order, err := resourceversion.CompareResourceVersion(a, b)
-	return err == nil && order < 0
-}
-
-func hasReached(version, goal string) bool { return version == goal || isOlder(goal, version) }
 
 // A watchdog ends a request whose connection has gone silent without closing.
 type watchdog struct {
