@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/duckwatch/duckwatch/internal/jsonas"
 	"github.com/duckwatch/duckwatch/internal/plan"
 )
 
@@ -166,7 +167,7 @@ func operations(parent string, stored, edited map[string]any) []operation {
 		switch {
 		case had == has && reflect.DeepEqual(was, now):
 		case path == "/metadata":
-			ops = append(ops, operations(path, asObject(was), asObject(now))...)
+			ops = append(ops, operations(path, jsonas.Object(was), jsonas.Object(now))...)
 		case has:
 			ops = append(ops, operation{Op: "add", Path: path, Value: now})
 		default: // removing fails if the member has gone meanwhile
@@ -180,15 +181,4 @@ func namesIn(a, b map[string]any) []string {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-// asObject and asList give nil for any other JSON value.
-func asObject(value any) map[string]any {
-	object, _ := value.(map[string]any)
-	return object
-}
-
-func asList(value any) []any {
-	list, _ := value.([]any)
-	return list
 }

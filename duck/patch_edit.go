@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/duckwatch/duckwatch/internal/jsonas"
 	"github.com/duckwatch/duckwatch/internal/plan"
 )
 
@@ -53,9 +54,9 @@ func (p position) edit(stored, before, after any) (any, error) {
 	}
 	switch after := after.(type) {
 	case map[string]any:
-		return p.dereferenced().editObject(asObject(stored), asObject(before), after)
+		return p.dereferenced().editObject(jsonas.Object(stored), jsonas.Object(before), after)
 	case []any:
-		return p.dereferenced().editList(asList(stored), asList(before), after)
+		return p.dereferenced().editList(jsonas.List(stored), jsonas.List(before), after)
 	}
 	return after, nil
 }
@@ -84,7 +85,7 @@ func (p position) editObject(stored, before, after map[string]any) (map[string]a
 			return nil, err
 		}
 		out[key] = value
-		if !has && (len(asObject(value)) == 0 || reflect.DeepEqual(value, now)) {
+		if !has && (len(jsonas.Object(value)) == 0 || reflect.DeepEqual(value, now)) {
 			delete(out, key)
 		}
 	}
@@ -143,15 +144,15 @@ func (p position) editList(stored, before, after []any) ([]any, error) {
 // has no place for.
 func (p position) hides(stored, seen any) bool {
 	p = p.dereferenced()
-	for name, value := range asObject(stored) {
+	for name, value := range jsonas.Object(stored) {
 		child := p.member(name)
-		view, known := asObject(seen)[name]
+		view, known := jsonas.Object(seen)[name]
 		if (!known && child.node == nil) || child.hides(value, view) {
 			return true
 		}
 	}
-	views := asList(seen)
-	for n, value := range asList(stored) {
+	views := jsonas.List(seen)
+	for n, value := range jsonas.List(stored) {
 		if n >= len(views) || p.entry(n).hides(value, views[n]) {
 			return true
 		}

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+
+	"github.com/duckwatch/duckwatch/internal/jsonas"
 )
 
 // noOrigin is the origin of an entry that is new.
@@ -118,7 +120,7 @@ func groupEqual(entries []any) map[string][]int {
 
 // identityOf returns an entry's field if that is a number or a non-empty string.
 func identityOf(field string, entry any) any {
-	switch value := asObject(entry)[field]; value.(type) {
+	switch value := jsonas.Object(entry)[field]; value.(type) {
 	case string, int64:
 		if value != "" {
 			return value
@@ -162,7 +164,7 @@ func (m *matching) byIdentity(field string, index map[any]int) error {
 }
 
 func equalBut(field string, a, b any) bool {
-	x, y := maps.Clone(asObject(a)), maps.Clone(asObject(b))
+	x, y := maps.Clone(jsonas.Object(a)), maps.Clone(jsonas.Object(b))
 	delete(x, field)
 	delete(y, field)
 	return reflect.DeepEqual(x, y)
@@ -192,7 +194,7 @@ func (m *matching) byPosition() error {
 // origin is written as the duck has it, with the empty fields that its type spells out.
 func (m *matching) byLikeness(gone, added []int) {
 	for _, from := range gone {
-		if len(added) == 0 || asObject(m.before[from]) == nil {
+		if len(added) == 0 || jsonas.Object(m.before[from]) == nil {
 			continue
 		}
 		best, most := 0, -1
@@ -218,8 +220,8 @@ func (m *matching) hasRival(n int, added []int) bool {
 
 // likeness counts the fields in which two entries agree.
 func likeness(a, b any) (count int) {
-	for name, value := range asObject(a) {
-		if reflect.DeepEqual(value, asObject(b)[name]) {
+	for name, value := range jsonas.Object(a) {
+		if reflect.DeepEqual(value, jsonas.Object(b)[name]) {
 			count++
 		}
 	}

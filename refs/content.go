@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/jsonas"
 	"github.com/duckwatch/duckwatch/internal/plan"
 )
 
@@ -32,15 +33,15 @@ func dropBlanks(value any, n *plan.Node) {
 	case plan.Pointer:
 		dropBlanks(value, n.Elem)
 	case plan.Slice:
-		for _, item := range asList(value) {
+		for _, item := range jsonas.List(value) {
 			dropBlanks(item, n.Elem)
 		}
 	case plan.Map:
-		for _, member := range asObject(value) {
+		for _, member := range jsonas.Object(value) {
 			dropBlanks(member, n.Elem)
 		}
 	case plan.Struct:
-		object := asObject(value)
+		object := jsonas.Object(value)
 		for _, f := range n.Fields {
 			member := object[f.Name]
 			dropBlanks(member, f.Node)
@@ -54,10 +55,10 @@ func dropBlanks(value any, n *plan.Node) {
 
 // pathsIn adds the path of every member of value, as the server writes them in errors.
 func pathsIn(value any, at *field.Path, into sets.Set[string]) sets.Set[string] {
-	for name, member := range asObject(value) {
+	for name, member := range jsonas.Object(value) {
 		pathsIn(member, at.Child(name), into.Insert(at.Child(name).String()))
 	}
-	for n, item := range asList(value) {
+	for n, item := range jsonas.List(value) {
 		pathsIn(item, at.Index(n), into)
 	}
 	return into
@@ -71,13 +72,13 @@ func pathsIn(value any, at *field.Path, into sets.Set[string]) sets.Set[string] 
 func untaken(stored, wanted, result any, at *field.Path, removalCounts bool) (paths []string) {
 	switch {
 	case reflect.DeepEqual(stored, wanted):
-	case asObject(wanted) != nil || (wanted == nil && asObject(stored) != nil):
-		names := slices.AppendSeq(slices.Collect(maps.Keys(asObject(stored))), maps.Keys(asObject(wanted)))
+	case jsonas.Object(wanted) != nil || (wanted == nil && jsonas.Object(stored) != nil):
+		names := slices.AppendSeq(slices.Collect(maps.Keys(jsonas.Object(stored))), maps.Keys(jsonas.Object(wanted)))
 		slices.Sort(names)
 		for _, name := range slices.Compact(names) {
-			was := asObject(stored)[name]
-			counts := removalCounts || (at == nil && name == "metadata") || (wanted != nil && asList(was) != nil)
-			paths = append(paths, untaken(was, asObject(wanted)[name], asObject(result)[name], at.Child(name), counts)...)
+			was := jsonas.Object(stored)[name]
+			counts := removalCounts || (at == nil && name == "metadata") || (wanted != nil && jsonas.List(was) != nil)
+			paths = append(paths, untaken(was, jsonas.Object(wanted)[name], jsonas.Object(result)[name], at.Child(name), counts)...)
 		}
 	case reflect.DeepEqual(result, stored) && (!covers(result, wanted) || (wanted == nil && removalCounts && !isEmpty(stored))):
 		paths = []string{at.String()}
@@ -93,13 +94,13 @@ func covers(result, wanted any) bool {
 		return true
 	case map[string]any:
 		for name, member := range want {
-			if !covers(asObject(result)[name], member) {
+			if !covers(jsonas.Object(result)[name], member) {
 				return false
 			}
 		}
 		return true
 	case []any:
-		return slices.EqualFunc(asList(result), want, covers)
+		return slices.EqualFunc(jsonas.List(result), want, covers)
 	}
 	return result == wanted || (result == nil && reflect.ValueOf(wanted).IsZero()) || isSameQuantity(result, wanted)
 }
@@ -133,15 +134,4 @@ func hasNoValue(value any) bool {
 		}
 	}
 	return isObject || value == nil
-}
-
-// asObject and asList give nil for any other JSON value.
-func asObject(value any) map[string]any {
-	object, _ := value.(map[string]any)
-	return object
-}
-
-func asList(value any) []any {
-	list, _ := value.([]any)
-	return list
 }

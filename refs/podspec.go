@@ -13,6 +13,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/jsonas"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
@@ -105,12 +106,12 @@ func (p templatePlace) isUsual() bool { return slices.Equal(p, usualPlace) }
 func (p templatePlace) show(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	template := valueAt(obj.Object, p...)
 	if len(p) == 0 {
-		meta := maps.Clone(asObject(obj.Object["metadata"]))
+		meta := maps.Clone(jsonas.Object(obj.Object["metadata"]))
 		maps.DeleteFunc(meta, func(name string, _ any) bool { return name != "labels" && name != "annotations" })
 		template = map[string]any{"metadata": meta, "spec": obj.Object["spec"]}
 	}
 	spec, shown := map[string]any{}, maps.Clone(obj.Object)
-	maps.Copy(spec, asObject(obj.Object["spec"]))
+	maps.Copy(spec, jsonas.Object(obj.Object["spec"]))
 	spec["template"], shown["spec"] = template, spec
 	return &unstructured.Unstructured{Object: shown}
 }
@@ -119,7 +120,7 @@ func (p templatePlace) show(obj *unstructured.Unstructured) *unstructured.Unstru
 // and hidden whatever else was stored at spec.template.
 func (p templatePlace) putBack(edited map[string]any, from, hidden any) map[string]any {
 	out := runtime.DeepCopyJSON(edited)
-	spec := asObject(out["spec"])
+	spec := jsonas.Object(out["spec"])
 	to := spec["template"]
 	if delete(spec, "template"); hidden != nil {
 		spec["template"] = runtime.DeepCopyJSONValue(hidden)
@@ -129,26 +130,26 @@ func (p templatePlace) putBack(edited map[string]any, from, hidden any) map[stri
 	for _, name := range slices.Backward(p) {
 		from, to = map[string]any{name: from}, map[string]any{name: to}
 	}
-	carry(out, asObject(from), asObject(to))
+	carry(out, jsonas.Object(from), jsonas.Object(to))
 	return out
 }
 
 // carry repeats on out what changed between from and to.
 func carry(out, from, to map[string]any) {
 	for name, was := range from {
-		switch inner := asObject(out[name]); {
+		switch inner := jsonas.Object(out[name]); {
 		case to[name] != nil || was == nil:
 		case inner != nil && !reflect.DeepEqual(out[name], was): // it has more than from shows
-			carry(inner, asObject(was), nil)
+			carry(inner, jsonas.Object(was), nil)
 		default:
 			delete(out, name)
 		}
 	}
 	for name, value := range to {
-		switch inner := asObject(out[name]); {
+		switch inner := jsonas.Object(out[name]); {
 		case reflect.DeepEqual(from[name], value):
-		case inner != nil && asObject(value) != nil:
-			carry(inner, asObject(from[name]), asObject(value))
+		case inner != nil && jsonas.Object(value) != nil:
+			carry(inner, jsonas.Object(from[name]), jsonas.Object(value))
 		default:
 			out[name] = value
 		}
@@ -160,7 +161,7 @@ func carry(out, from, to map[string]any) {
 const accountName, accountAlias = "serviceAccountName", "serviceAccount"
 
 func (p templatePlace) podSpecIn(obj map[string]any) map[string]any {
-	return asObject(valueAt(obj, slices.Concat(p, []string{"spec"})...))
+	return jsonas.Object(valueAt(obj, slices.Concat(p, []string{"spec"})...))
 }
 
 // clearAccountAlias removes the alias of an account that edited has cleared, and

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/duckwatch/duckwatch/internal/jsonas"
 )
 
 const (
@@ -33,8 +35,8 @@ func valuesOf(objects ...map[string]any) (all values) {
 			switch name {
 			case "apiVersion", "kind":
 			case "metadata":
-				all.add(asObject(member)["labels"])
-				all.add(asObject(member)["annotations"])
+				all.add(jsonas.Object(member)["labels"])
+				all.add(jsonas.Object(member)["annotations"])
 			default:
 				all.add(member)
 			}
