@@ -227,6 +227,7 @@ func TestAnIndexIsAskedOnceForEachVersion(t *testing.T) {
 		return byColor(obj)
 	}))
 	must(t, c.IndexField(t.Context(), &Widget{}, "all", func(client.Object) []string { return []string{"all"} }))
+	awaitList(t, c, "") // a first list would skip versions
 	for _, color := range []string{"red", "green", "blue"} {
 		kind.PutYAML(t, fmt.Sprintf(`{metadata: {name: a}, spec: {color: %s}}`, color))
 	}
