@@ -208,7 +208,7 @@ func (c *cluster) readOne(ctx context.Context, kind kinds.Kind, source *watchpro
 		return newShelf([]*object{c.digest(kind, read)}), nil
 	case !apierrors.IsNotFound(err):
 		return nil, err
-	case apierrors.IsUnexpectedServerError(err): // as from a gateway with no route
+	case !cause.IsAbsence(err):
 		return nil, cause.Unconfirmed.Errorf("get %s: %s", kind, err.Error())
 	}
 	return newShelf(nil), nil
