@@ -172,6 +172,18 @@ func (*envBinding) Undo(_ context.Context, pod *duckv1.WithPod) {
 	pod.Spec.Template.Spec.Containers[0].Env = nil
 }
 
+// A serialReconciler lets a test reconcile beside the workers, although psbinding changes its subjects in the cache.
+type serialReconciler struct {
+	*psbinding.BaseReconciler
+	mu sync.Mutex
+}
+
+func (r *serialReconciler) Reconcile(ctx context.Context, key string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.BaseReconciler.Reconcile(ctx, key)
+}
+
 // runBindingController wires psbinding's reconciler as a SinkBinding controller does. sink may be nil.
 func runBindingController(ctx context.Context, t *testing.T, bindings *fixture.Kind, sink *duckv1.KReference) *controller.Impl {
 	factory := informers.NewSharedInformerFactory(server.Client(), 0)
@@ -188,7 +200,7 @@ func runBindingController(ctx context.Context, t *testing.T, bindings *fixture.K
 		DynamicClient: dynamicclient.Get(ctx), Recorder: &record.FakeRecorder{}, NamespaceLister: factory.Core().V1().Namespaces().Lister(),
 	}
 	must(t, r.Promote(reconciler.UniversalBucket(), nil))
-	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: t.Name(), Logger: logging.FromContext(ctx)})
+	impl := controller.NewContext(ctx, &serialReconciler{BaseReconciler: r}, controller.ControllerOptions{WorkQueueName: t.Name(), Logger: logging.FromContext(ctx)})
 	r.Tracker = impl.Tracker
 	if sink != nil {
 		uris := resolver.NewURIResolverFromTracker(ctx, impl.Tracker)
@@ -287,7 +299,7 @@ func TestASinkThatTurnsMalformedLeavesItsSubjectsAlone(t *testing.T) {
 				awaitText(t, subject, "generation 3:")
 				return
 			}
-			// As a resync would. The worker may be at it too, and then loses nothing.
+			// As a resync would. A conflict with the worker's last write loses nothing.
 			if err := impl.Reconciler.Reconcile(ctx, key.String()); err != nil {
 				t.Logf("reconcile: %v", err)
 			}
