@@ -34,7 +34,7 @@ var ownerShape, metadataShape = duck.ShapeOf(&owner{}), duck.ShapeOf(&metav1.Par
 type owners struct {
 	answer
 	byUID map[types.UID]*owner
-	// newest has the highest revision among the objects of each controller.
+	// newest has the highest revision among each controller's ReplicaSets.
 	newest map[types.UID]int64
 }
 
@@ -53,7 +53,7 @@ func (l *look) ownersIn(namespace string, kind schema.GroupKind) *owners {
 			o = &owner{ObjectMeta: obj.(*metav1.PartialObjectMetadata).ObjectMeta}
 		}
 		all.byUID[o.UID] = o
-		if ref := metav1.GetControllerOfNoCopy(o); ref != nil {
+		if ref := metav1.GetControllerOfNoCopy(o); ref != nil && kind == replicaSets {
 			all.newest[ref.UID] = max(all.newest[ref.UID], builtin.Revision(o))
 		}
 	}

@@ -148,7 +148,7 @@ func (s *statement) has(words sets.Set[string]) bool {
 
 // mayBeOfAnother reports whether it tells of no fault of its own, and at most of something out of reach, absent or refused.
 func (s *statement) mayBeOfAnother() bool {
-	return (s.isVague || s.has(farWords.Union(absenceWords).Union(accessWords))) && (!s.has(faultWords) || s.isOnlyRefused)
+	return (s.isVague || s.has(farWords) || s.has(absenceWords) || s.has(accessWords)) && (!s.has(faultWords) || s.isOnlyRefused)
 }
 
 // names reports whether it has the name of target. The object's own name counts only beside the target's kind.
