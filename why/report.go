@@ -18,8 +18,9 @@ import (
 )
 
 // Explain gives one problem for each cause of the objects that are not healthy, or
-// do not exist, and for each of their parts that has one of its own. What cannot be read is in the Report, which is never nil. The
-// error is that ctx has ended, and the Report then has what was found until then.
+// do not exist, and for each of their parts that has one of its own. What cannot be
+// read is in the Report, which is never nil. The error is that ctx has ended, and
+// the Report then has what was found until then.
 func (w *Walker) Explain(ctx context.Context, refs ...Ref) (*Report, error) {
 	k, err := w.begin(ctx)
 	if err != nil {
@@ -59,7 +60,7 @@ func (w *Walker) ExplainNamespace(ctx context.Context, namespace string) (*Repor
 		return &Report{Problems: []*Tree{}}, fmt.Errorf("explain: %w", err)
 	}
 	t := newTally()
-	all := slices.Clone(k.everythingIn(ctx, namespace))
+	all := slices.Concat(k.everythingIn(ctx, namespace), k.leavingSecrets(ctx, namespace))
 	if namespace != "" {
 		// Few who may read a namespace's objects may read the namespace, so a failure is passed over.
 		if o, err := k.get(ctx, Ref{Kind: namespaces.Kind, Name: namespace}); o == nil && err == nil && len(all) == 0 {
@@ -85,6 +86,16 @@ func (w *Walker) ExplainNamespace(ctx context.Context, namespace string) (*Repor
 		}
 	}
 	return t.report(k), context.Cause(ctx)
+}
+
+// leavingSecrets returns those that are being deleted, which is all that can be wrong with one.
+// Few may list Secrets, so a refusal is passed over.
+func (k *walk) leavingSecrets(ctx context.Context, namespace string) []*object {
+	all, err := k.list(ctx, secrets, namespace)
+	if err != nil && !apierrors.IsForbidden(err) {
+		k.report("secrets", err)
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(o *object) bool { return o.deleted.IsZero() })
 }
 
 // A tally groups objects by their cause.

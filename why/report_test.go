@@ -83,6 +83,7 @@ func TestANamespaceHasOneProblemForEachCause(t *testing.T) {
 			object("App/a", "spec: {dependsOn: [b], storeRef: {name: s}}, "+failed) + object("App/b", "spec: {dependsOn: [a]}, "+failed) + object("Store/s", failed),
 			[]string{"Store/s [App/a App/b Store/s]"},
 		},
+		{"a Secret that a finalizer holds", deleted(object("Secret/held", ""), "example.com/hold"), []string{"Secret/held [Secret/held]"}},
 		{"what has been on its way for long", created("09:00", pod("Pod/slow", starting, "")), []string{"Pod/slow [Pod/slow]"}},
 		{
 			"nothing that may be as it should",
