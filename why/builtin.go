@@ -32,6 +32,7 @@ var (
 	autoscalers     = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
 	cronJobs        = schema.GroupKind{Group: "batch", Kind: "CronJob"}
 	jobs            = schema.GroupKind{Group: "batch", Kind: "Job"}
+	endpointSlices  = schema.GroupKind{Group: "discovery.k8s.io", Kind: "EndpointSlice"}
 	ingresses       = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
 	ingressClasses  = schema.GroupKind{Group: "networking.k8s.io", Kind: "IngressClass"}
 	runtimeClasses  = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
@@ -45,7 +46,7 @@ var (
 // builtins reads the references of the built-in kinds, and what others need to know of them.
 var builtins = map[schema.GroupKind]func(*object, members){
 	pods: (*object).readPod, services: (*object).readService, ingresses: (*object).readIngress, claims: (*object).readClaim,
-	autoscalers: (*object).readAutoscaler, budgets: (*object).readBudget, nodes: (*object).readNode,
+	autoscalers: (*object).readAutoscaler, budgets: (*object).readBudget, nodes: (*object).readNode, endpointSlices: (*object).readEndpoints,
 	deployments: (*object).readWorkload, replicaSets: (*object).readWorkload, replicators: (*object).readWorkload,
 	statefulSets: (*object).readWorkload, daemonSets: (*object).readWorkload, jobs: (*object).readWorkload, cronJobs: (*object).readWorkload,
 	volumes: func(o *object, volume members) {

@@ -112,7 +112,7 @@ func (b *branch) relevance(e *edge) (rank int) {
 	if e.cause == nil {
 		return 0
 	}
-	isTarget := e.link != nil && e.explains && b.Health != duck.Healthy && e.link != selects
+	isTarget := e.link != nil && e.explains && b.Health != duck.Healthy && !e.link.picksPods()
 	gravity := e.cause.gravity()
 	if isTarget && e.isMissing && isCustom(b.Group) && !b.isSettled && e.link.ifMissing < always && !b.statement().alludesTo(e) {
 		gravity = byPresumedAbsence

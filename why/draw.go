@@ -126,7 +126,7 @@ func (d drawing) node(b *branch) *Node {
 	n := b.line()
 	d[b], n.Events, n.Notes = n, b.events, slices.Clone(b.notes)
 	if b.Health != duck.Healthy || b.depth == 0 {
-		n.Unchecked = len(b.unchecked) > 0 && (b.picks != nil || b.isRoute)
+		n.Unchecked = len(b.unchecked) > 0 && (b.picks != nil || b.service != nil || b.isRoute)
 		for _, cause := range slices.Sorted(maps.Keys(b.unchecked)) {
 			n.Notes = append(n.Notes, fmt.Sprintf("cannot check %s: %s", few(slices.Compact(slices.Sorted(slices.Values(b.unchecked[cause])))), cause))
 		}
@@ -201,7 +201,7 @@ func details(top *branch, warnings []Event) (lines []string) {
 	var last, lacking []string
 	for b := top; b.next != nil; b = b.next.branch {
 		switch e := b.next; {
-		case e.link == nil, e.link == selects:
+		case e.link == nil, e.link.picksPods():
 		case b.isMissing:
 			lacking = slices.Concat([]string{fmt.Sprintf("%s does not exist, and is to be made by %s", b.Ref, e.Ref)}, last, lacking)
 			last = nil

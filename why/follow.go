@@ -22,6 +22,8 @@ func (k *walk) followReferences(ctx context.Context, b *branch) {
 	}
 	if b.picks != nil {
 		k.followSelector(ctx, b)
+	} else if b.service != nil && !b.service.isAlias && b.Health == duck.Healthy {
+		k.followEndpoints(ctx, b)
 	}
 	if b.Health == duck.Terminating {
 		k.followDeletion(ctx, b)

@@ -128,6 +128,8 @@ func TestRelevance(t *testing.T) {
 			"a StatefulSet's pod of the new revision", "StatefulSet/db", object("StatefulSet/db", replicas("db", 2, 0, "updateRevision: new")) +
 				with(object("Pod/db-0", crashing, "StatefulSet/db"), "labels: {controller-revision-hash: old}") + with(object("Pod/db-1", pulling, "StatefulSet/db"), "labels: {controller-revision-hash: new}"), "Pod/db-1", nil,
 		},
+		{"a run that is stuck", "CronJob/c", object("CronJob/c", "") + run("j", "09:00", "status: {active: 1}") + pod("Pod/p", pulling, "", "Job/j"), "Pod/p", says("ImagePullBackOff")},
+		{"one that is starting", "CronJob/c", object("CronJob/c", "") + run("j", "09:00", "status: {active: 1}") + pod("Pod/p", starting, "", "Job/j"), "", nil},
 		{
 			"a failed run before the next that is under way", "CronJob/c", object("CronJob/c", "status: {lastScheduleTime: "+at("09:00")+", lastSuccessfulTime: "+at("01:00")+"}") +
 				run("old", "07:00", `status: {conditions: [{type: Failed, status: "True"}]}`) + run("last", "08:00", `status: {conditions: [{type: Failed, status: "True"}]}`) + run("now", "09:00", "status: {active: 1}"), "Job/last", nil,
@@ -143,6 +145,11 @@ func TestServicesAndRoutes(t *testing.T) {
 	route := func(parent, backend string) string {
 		return object("HTTPRoute/r", "spec: {parentRefs: ["+parent+"], rules: [{backendRefs: ["+backend+"]}]}, status: {parents: [{parentRef: "+parent+`, conditions: [{type: Accepted, status: "True"}]}]}`)
 	}
+	db := object("Service/db", "spec: {ports: [{port: 5432}]}")
+	slice := func(of, endpoints string) string {
+		return with(object("EndpointSlice/"+of, "endpoints: ["+endpoints+"]"), "labels: {kubernetes.io/service-name: "+of+"}")
+	}
+	const down = "{conditions: {ready: false}, targetRef: {kind: Pod, name: db-0}}"
 	check(t, []incident{
 		{"a wrong selector", "Service/web", up + service("web", "webb"), "Service/web", says("app=webb")},
 		{"all pods crash", "Service/web", deployment("web", crashing, "") + service("web", "web"), webPod, nil},
@@ -164,7 +171,11 @@ func TestServicesAndRoutes(t *testing.T) {
 		{"its pods cannot be checked", "Service/far/web", service("far/web", "web"), "", says("healthy, as far as could be checked")},
 		{"a target port that no pod names", "Service/web", up + object("Service/web", "spec: {selector: {app: web}, ports: [{port: 80, targetPort: htp}]}"), "Service/web", says("htp", "8080 (http)")},
 		{"a number need not be declared", "Service/web", up + object("Service/web", "spec: {selector: {app: web}, ports: [{port: 80, targetPort: 9090}]}"), "", says("9090")},
-		{"no selector", "Service/db", object("Service/db", "spec: {ports: [{port: 5432}]}"), "", nil},
+		{"no selector", "Service/db", db, "", says("as far as could be checked")},
+		{"and no endpoint", "Service/db", db + slice("web", down), "", says("no selector and no endpoint")},
+		{"or one that is ready by default", "Service/db", db + slice("db", down+", {addresses: [192.0.2.1]}"), "", says("!no endpoint", "!as far as")},
+		{"or none that is ready", "Service/db", db + slice("db", "{conditions: {ready: false}}"), "Service/db", says("0 of 1 endpoints")},
+		{"for a pod's sake", shop, ingress("{name: db}", "") + db + slice("db", down) + pod("Pod/db-0", crashing, ""), "Pod/db-0", nil},
 		{"unready pods are wanted", "Service/web", deployment("web", unready, "") + object("Service/web", "spec: {selector: {app: web}, publishNotReadyAddresses: true}"), "", nil},
 		{"but not those that crash", "Service/web", deployment("web", crashing, "") + object("Service/web", "spec: {selector: {app: web}, publishNotReadyAddresses: true}"), webPod, nil},
 		{

@@ -44,6 +44,8 @@ type object struct {
 	warning  *warning
 	// picks selects the pods of a Service or a disruption budget.
 	picks labels.Selector
+	// endpoints are those of an EndpointSlice.
+	endpoints []endpoint
 	// claim is the one that a volume is bound to.
 	claim Ref
 	// isDown is true of a Node that can run no pod.

@@ -116,8 +116,8 @@ func TestExplain(t *testing.T) {
 		t.Errorf("only the crash has a log, of its previous run: %+v, %+v", crashed, unpulled)
 	}
 
-	walker, _ = inDump(t, object("CronJob/c", "")+object("Job/j", "status: {active: 1}", "CronJob/c")+pod("Pod/p", pulling, "", "Job/j"))
-	report, err = walker.Explain(t.Context(), refTo("CronJob/c"), refTo(web))
+	walker, _ = inDump(t, object("Cron/c", healthy)+object("Job/j", "status: {active: 1}", "Cron/c")+pod("Pod/p", pulling, "", "Job/j"))
+	report, err = walker.Explain(t.Context(), refTo("Cron/c"), refTo(web))
 	if got := fmt.Sprint(problemsIn(report), report.Unread, err); got != "[Pod/p [Job/j]] [Deployment/web] <nil>" {
 		t.Errorf("of a healthy object's part, and of one that cannot be read: %s", got)
 	}

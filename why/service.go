@@ -52,7 +52,10 @@ func (s *service) lacks(port string) (complaint string, isLacking bool) {
 	return "has only " + few(offered), port != "" && !s.isAlias && len(offered) > 0
 }
 
-var selects = &link{field: "spec.selector", isShown: true}
+var selects, servedBy = &link{field: "spec.selector", isShown: true}, &link{field: "endpoints", isShown: true}
+
+// picksPods is true of the links that lead to pods without naming one.
+func (l *link) picksPods() bool { return l == selects || l == servedBy }
 
 // followSelector leads from a Service or a budget to its pods.
 func (k *walk) followSelector(ctx context.Context, b *branch) {

@@ -201,7 +201,7 @@ func (b *branch) leadBack(above *branch, l *link) {
 	switch {
 	case l == nil:
 		b.notes = append(b.notes, fmt.Sprintf("it owns %s, which makes a cycle", above.Ref))
-	case l == selects, l.isHold:
+	case l.picksPods(), l.isHold:
 		b.waitsFor = above
 	case b.Health == duck.Healthy || above.Health == duck.Healthy || b.isOwnedBy(above.groupKind(), above.Name):
 	case above == b && l.kind == "": // a name of its own, for something else
@@ -211,11 +211,17 @@ func (b *branch) leadBack(above *branch, l *link) {
 	}
 }
 
-// checkRuns degrades a CronJob that was refused its latest Job, which its status never shows.
+// checkRuns degrades a CronJob that was refused its latest Job, or whose Job is stuck. Its status shows neither.
 func (b *branch) checkRuns(warnings []Event) {
 	for _, w := range warnings {
 		if w.Reason == "FailedCreate" && !slices.ContainsFunc(b.edges, func(e *edge) bool { return !e.created.Before(w.Last.Time) }) {
 			b.degrade(w.Reason, w.Message)
+		}
+	}
+	for _, e := range b.edges {
+		if !e.isOld && !e.Finished && e.cause != nil && e.cause.Health == duck.Degraded {
+			b.degrade("RunStuck", fmt.Sprintf("its run %s is not getting on", e.Ref))
+			b.convict(e)
 		}
 	}
 }

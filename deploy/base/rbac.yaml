@@ -43,6 +43,7 @@ rules:
   # For the Warnings in a why tree, and for what objects refer to. A reference to a
   # ConfigMap cannot be checked unless you add those, which would grant their data too.
   - {apiGroups: [""], resources: [events, serviceaccounts], verbs: [list]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
 ---
