@@ -13,6 +13,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
+	"github.com/duckwatch/duckwatch/internal/builtin"
 )
 
 var (
@@ -21,11 +22,7 @@ var (
 	events  = schema.GroupKind{Kind: "Event"}
 )
 
-// askedFor are the annotations that a claim gets once a volume is wanted for it:
-// from the scheduler, and from the controller that hands it to a provisioner.
-var askedFor = []string{"volume.kubernetes.io/selected-node", "volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner"}
-
-// annotationDelay is how long that controller is given, where nothing else can be read.
+// annotationDelay is how long a claim is given to be marked as asked for, where nothing else can be read.
 const annotationDelay = 5 * time.Second
 
 // passUnaskedClaim lets a claim pass that will not be bound, or grow, before a pod
@@ -35,7 +32,7 @@ func (l *look) passUnaskedClaim(o *object, item *Item) bool {
 		return false
 	}
 	isGrowing := item.Reason == string(corev1.PersistentVolumeClaimFileSystemResizePending)
-	isUnbound := item.Reason == string(corev1.ClaimPending) && !slices.ContainsFunc(askedFor, func(key string) bool { return hasKey(o.GetAnnotations(), key) })
+	isUnbound := item.Reason == string(corev1.ClaimPending) && !builtin.IsAskedFor(o)
 	if !isGrowing && !isUnbound {
 		return false
 	}

@@ -8,7 +8,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
 
+	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/internal/cause"
 	"github.com/duckwatch/duckwatch/internal/clients"
@@ -89,15 +91,9 @@ func (g *gate) probe() func(context.Context) error {
 			if w.Phase != informerfactory.Synced {
 				continue
 			}
-			source, opts := r.kind.Source(g.client, metadataShape, at.Namespace), metav1.ListOptions{Limit: 1}
-			if at.Name != "" {
-				opts.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, at.Name).String()
-			}
 			return func(ctx context.Context) error {
-				ctx, cancel := context.WithTimeout(clients.AlongWatches(ctx), answerTime)
-				defer cancel()
 				// A refusal is an answer too.
-				if _, err := source.List(ctx, opts); err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+				if _, err := g.listOne(ctx, r.kind, at); err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 					return fmt.Errorf("list %s: %w", r.kind, err)
 				}
 				return nil
@@ -105,4 +101,38 @@ func (g *gate) probe() func(context.Context) error {
 		}
 	}
 	return func(context.Context) error { return nil }
+}
+
+// askIfGone settles an object that has left a selection, which a watch does not tell from a deletion.
+func (g *gate) askIfGone(ctx context.Context, r *resource, o *object) {
+	at, uid := cache.MetaObjectToName(o), o.GetUID()
+	g.confirming.Go(func() {
+		g.asking <- struct{}{}
+		found, err := g.listOne(ctx, r.kind, at)
+		<-g.asking
+		outcome, detail := Met, isGone
+		if err != nil {
+			outcome, detail = Left, "it left the selection, and may still exist: "+string(cause.Of(err))
+		} else if len(found) > 0 && found[0].GetUID() == uid {
+			outcome, detail = Left, "it left the selection, and still exists"
+		}
+		if ctx.Err() == nil {
+			g.post(func() { o.item.Outcome, o.item.Detail, o.item.Judgement = outcome, detail, nil })
+		}
+	})
+}
+
+// listOne needs no right that the watch of a place does not.
+func (g *gate) listOne(ctx context.Context, kind kinds.Kind, at place) ([]duck.Object, error) {
+	ctx, cancel := context.WithTimeout(clients.AlongWatches(ctx), answerTime)
+	defer cancel()
+	opts := metav1.ListOptions{Limit: 1}
+	if at.Name != "" {
+		opts.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, at.Name).String()
+	}
+	list, err := kind.Source(g.client, metadataShape, at.Namespace).List(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
 }

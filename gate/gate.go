@@ -73,6 +73,8 @@ type gate struct {
 	hasWaited    bool
 	confirmation *confirmation
 	confirming   sync.WaitGroup
+	// asking has a token for each request of askIfGone.
+	asking chan struct{}
 }
 
 func newGate(config *rest.Config, objects []duck.Object, options Options) (_ *gate, err error) {
@@ -82,7 +84,7 @@ func newGate(config *rest.Config, objects []duck.Object, options Options) (_ *ga
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	g := &gate{Options: options, config: rest.CopyConfig(config), inbox: make(chan func(), 256), pods: podClocks{}}
+	g := &gate{Options: options, config: rest.CopyConfig(config), inbox: make(chan func(), 256), pods: podClocks{}, asking: make(chan struct{}, 8)}
 	g.Duck = cmp.Or(g.Duck, apis.HealthDuck)
 	g.DefaultNamespace = cmp.Or(g.Namespace, g.DefaultNamespace, metav1.NamespaceDefault)
 	if g.goal, err = g.parseGoal(); err != nil {

@@ -44,7 +44,7 @@ type lineage struct {
 }
 
 // lineages has one for each namespace in which there may be pods. Those of a
-// cluster-scoped object are looked for in all the namespaces of the release.
+// cluster-scoped object may be anywhere, and the rights may reach only to the release's namespaces.
 func (l *look) lineages() map[string]*lineage {
 	all, roots := map[string]*lineage{}, map[types.UID]counted{}
 	in := func(namespace string) *lineage {
@@ -71,7 +71,7 @@ func (l *look) lineages() map[string]*lineage {
 		x.needed[statefulSets] = x.needed[statefulSets] || c.kind == statefulSets
 	}
 	if isClusterWide {
-		in(l.DefaultNamespace).hasCustom = true
+		in(metav1.NamespaceAll).hasCustom, in(l.DefaultNamespace).hasCustom = true, true
 		for _, c := range l.counted {
 			if c.GetNamespace() != "" {
 				in(c.GetNamespace()).hasCustom = true

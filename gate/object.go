@@ -2,6 +2,7 @@ package gate
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -37,7 +38,7 @@ func nameOf(kind schema.GroupKind, name string) string {
 	return strings.ToLower(kind.String()) + "/" + name
 }
 
-func (g *gate) record(r *resource, w *watch, obj duck.Object, isDeleted bool) {
+func (g *gate) record(ctx context.Context, r *resource, w *watch, obj duck.Object, isDeleted bool) {
 	at := cache.MetaObjectToName(obj)
 	last := r.objects[at]
 	isSame := last != nil && last.GetUID() == obj.GetUID()
@@ -56,7 +57,7 @@ func (g *gate) record(r *resource, w *watch, obj duck.Object, isDeleted bool) {
 	}
 	o.heardBy, r.objects[at] = w, o
 	if isDeleted {
-		g.remove(o)
+		g.remove(ctx, r, o)
 	}
 }
 
@@ -105,10 +106,12 @@ func (o *object) continueFrom(last *object) {
 	}
 }
 
-func (g *gate) remove(o *object) {
+func (g *gate) remove(ctx context.Context, r *resource, o *object) {
 	item := &o.item
 	switch wasGone := o.isGone; {
 	case wasGone:
+	case g.isDeletion && g.hasSelector() && o.GetDeletionTimestamp() == nil:
+		g.askIfGone(ctx, r, o)
 	case g.isDeletion:
 		item.Outcome, item.Detail, item.Judgement = Met, isGone, nil
 	case o.hasEnded():

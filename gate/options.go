@@ -82,6 +82,10 @@ func (o Options) Validate() error {
 	return errors.Join(errs...)
 }
 
+func (o Options) hasSelector() bool {
+	return (o.Labels != nil && !o.Labels.Empty()) || (o.Fields != nil && !o.Fields.Empty())
+}
+
 func (o Options) selects() bool {
 	return len(o.Resources) > 0 || o.Labels != nil || o.Fields != nil || o.AllNamespaces
 }

@@ -183,7 +183,7 @@ func (g *gate) hear(ctx context.Context, r *resource, w *watch, e informerfactor
 	case w.lease == nil:
 	case e.Type != informerfactory.SyncChanged:
 		r.hasLostObjects = r.hasLostObjects || (e.Type == apiwatch.Deleted && !w.isCurrent())
-		g.record(r, w, e.Object, e.Type == apiwatch.Deleted)
+		g.record(ctx, r, w, e.Object, e.Type == apiwatch.Deleted)
 	// The rights may still reach to the namespaces, or to the names.
 	case w.breadth > byName && apierrors.IsForbidden(e.Sync.Err):
 		w.close()
@@ -196,7 +196,7 @@ func (g *gate) hear(ctx context.Context, r *resource, w *watch, e informerfactor
 			w.inherits = false
 			for at, o := range r.objects {
 				if o.heardBy != w && !o.isGone && covering(r.watches, at) == w {
-					g.remove(o)
+					g.remove(ctx, r, o)
 				}
 			}
 		}

@@ -51,6 +51,13 @@ func Revision(obj metav1.Object) (revision int64) {
 	return revision
 }
 
+// IsAskedFor reports whether a volume is wanted for a claim. The scheduler marks it so,
+// and so does the controller that hands it to a provisioner.
+func IsAskedFor(claim metav1.Object) bool {
+	marks := claim.GetAnnotations()
+	return marks["volume.kubernetes.io/selected-node"]+marks["volume.kubernetes.io/storage-provisioner"]+marks["volume.beta.kubernetes.io/storage-provisioner"] != ""
+}
+
 // DeploymentOf returns the name of a pod's Deployment, or "". It goes by the name of
 // the ReplicaSet, and so needs no right to read that.
 func DeploymentOf(pod metav1.Object) string {

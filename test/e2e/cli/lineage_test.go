@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/duckwatch/duckwatch/test/internal/cluster"
+	"github.com/duckwatch/duckwatch/test/internal/command"
 )
 
 const (
@@ -63,6 +64,14 @@ func TestWhichPodsCount(t *testing.T) {
 			}
 		})
 	}
+
+	run("those of a cluster-scoped object in any namespace", func(r *release) {
+		target, owner := r.stageCustom("Cluster", "", isReady)
+		deployment := r.stage("apps/v1", "Deployment", "web", owner, workloadSpec, "")
+		r.stagePod("web-1-a", r.stage("apps/v1", "ReplicaSet", "web-1", deployment, workloadSpec, ""), crashLoop)
+		elsewhere := command.New(r, admin, strings.Fields("wait -n default --stable-for 1m "+target+impatient)...)
+		command.Start(r, elsewhere).Wait().Expect(r, 3, "", "pod web-1-a has been degraded", "Cause: Pod/web-1-a")
+	})
 
 	run("not those that a custom object has yet to replace", func(r *release) {
 		target, owner := r.stageCustom("Namespaced", "version: 1", `{"phase":"Upgrading"}`)
@@ -121,6 +130,18 @@ func TestWhichPodsCount(t *testing.T) {
 	run("a pass says that no pod was updated", func(r *release) {
 		r.stage("apps/v1", "StatefulSet", "db", "", "updateStrategy: {type: OnDelete}, "+workloadSpec, `{"observedGeneration":1,"replicas":1,"readyReplicas":1,"availableReplicas":1}`)
 		r.wait(admin, "sts/db").Expect(r, 0, "statefulset.apps/db is healthy (PartlyUpdated: 0 of 1 replicas are updated, and its update strategy asks for no more)\n", "")
+	})
+
+	run("what loses its label is not said to be gone", func(r *release) {
+		for _, name := range []string{"deleted", "moved"} {
+			r.kubectl("create configmap " + name)
+			r.kubectl("label configmap " + name + " app=shop")
+		}
+		wait := r.start(r.kubeconfigWith(server, mayWatch("", "configmaps")), "wait health configmaps -l app=shop --for delete")
+		wait.Await("configmap/moved")
+		r.kubectl("delete configmap deleted")
+		r.kubectl("label configmap moved app=other --overwrite")
+		wait.Wait().Expect(r, 0, "configmap/deleted is gone\n", "configmap/moved: it left the selection, and still exists")
 	})
 
 	run("a deletion by label waits for what has no status", func(r *release) {
