@@ -11,6 +11,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/cmd/duckwatch/internal/watchline"
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/builtin"
 	"github.com/duckwatch/duckwatch/internal/pack"
 	"github.com/duckwatch/duckwatch/kinds"
 )
@@ -43,6 +44,14 @@ type standing struct {
 	State   duck.State
 	Health  duck.Health
 	Reason  string
+	// IsIntended says that it is not healthy only because it was told to pause, runs to
+	// completion, or is a claim for which no volume has been asked.
+	IsIntended bool
+}
+
+func standingOf(kind *kinds.Kind, obj duck.Object, j duck.Judgement) *standing {
+	isIdle := j.Reason == "Running" || j.Reason == "Pending" && kind.GroupKind() == claims && !builtin.IsAskedFor(obj)
+	return &standing{j.Verdict, j.State, j.Health, j.Reason, j.Health == duck.Suspended || j.Health == duck.Progressing && isIdle}
 }
 
 func (p *packed) GetNamespace() string       { return p.Namespace }
@@ -80,7 +89,7 @@ func (k *packer) pack(obj duck.Object) *packed {
 	}
 	j := k.duck.Judge(obj)
 	p := &packed{
-		packer: k, standing: &standing{j.Verdict, j.State, j.Health, j.Reason}, said: max(j.Since.Unix(), 0),
+		packer: k, standing: standingOf(k.Kind, obj, j), said: max(j.Since.Unix(), 0),
 		Namespace: obj.GetNamespace(), Name: obj.GetName(), Labels: listOf(obj.GetLabels()), Owner: ownerOf(obj),
 		uid: obj.GetUID(), version: obj.GetResourceVersion(),
 	}

@@ -30,8 +30,7 @@ func ownerOf(obj duck.Object) *owner {
 	return &owner{schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, ref.Kind, ref.Name, ref.UID}
 }
 
-// A Problem is all that is wrong under one topmost unhealthy owner. What is
-// suspended, or running to completion, is not wrong.
+// A Problem is all that is wrong under one topmost unhealthy owner. What is intended is not wrong.
 type Problem struct {
 	// Subject is the topmost that has failed or, if none has, that owner.
 	Subject *Record
@@ -54,23 +53,30 @@ type member struct {
 // Problems returns those among the visible records, in no order.
 func (f *Feed) Problems(visible func(*Record) bool) []Problem {
 	ownerOf := f.owners(visible)
-	groups := map[*Record][]member{}
+	groups, podTrouble := map[*Record][]member{}, map[string][]int64{}
 	for _, r := range f.Unhealthy() {
-		if visible(r) && !r.isIntended() && !r.isUnbound() {
+		if visible(r) && !r.IsIntended {
 			top, depth := topmost(r, ownerOf)
 			groups[top] = append(groups[top], member{r, depth})
+			if r.Kind.GroupKind() == pods {
+				podTrouble[r.Namespace] = append(podTrouble[r.Namespace], r.UnhealthySince, cmp.Or(top.UnhealthySince, r.UnhealthySince))
+			}
 		}
 	}
 	problems := make([]Problem, 0, len(groups))
 	for top, members := range groups {
 		problems = append(problems, problemsOf(top, members)...)
 	}
-	hasTroubledPod := map[string]bool{}
-	for _, p := range problems {
-		hasTroubledPod[p.Cause.Namespace] = hasTroubledPod[p.Cause.Namespace] || p.Cause.Kind.GroupKind() == pods
-	}
-	return slices.DeleteFunc(problems, func(p Problem) bool { return p.Subject.followsPods() && hasTroubledPod[p.Subject.Namespace] })
+	return slices.DeleteFunc(problems, func(p Problem) bool {
+		return p.Subject.goesWithPods() && slices.ContainsFunc(podTrouble[p.Subject.Namespace], func(since int64) bool {
+			return max(since-p.Since, p.Since-since) <= together
+		})
+	})
 }
+
+// together is how many seconds apart two troubles may begin, and be taken for one fault.
+// A record has no spec, so only the time tells which pods a budget or a claim has to do with.
+const together = 5 * 60
 
 var (
 	pods        = schema.GroupKind{Kind: "Pod"}
@@ -79,14 +85,11 @@ var (
 	autoscalers = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
 )
 
-// followsPods reports whether it is unwell in a way that pods in trouble, which it does not own, bring about.
-func (r *Record) followsPods() bool {
+// goesWithPods reports whether it is unwell in a way that brings about, or comes of, trouble in pods that it does not own.
+func (r *Record) goesWithPods() bool {
 	kind := r.Kind.GroupKind()
-	return kind == budgets && r.Reason == "InsufficientPods" || kind == autoscalers && r.Reason == "FailedGetResourceMetric"
+	return kind == budgets && r.Reason == "InsufficientPods" || kind == autoscalers && r.Reason == "FailedGetResourceMetric" || kind == claims && r.Reason == "Pending"
 }
-
-// isUnbound is true of a claim that may be waiting for a pod. One that is needed leaves its pod in trouble.
-func (r *Record) isUnbound() bool { return r.Kind.GroupKind() == claims && r.Reason == "Pending" }
 
 // owners returns a function that gives the present owner of a record, or nil.
 func (f *Feed) owners(visible func(*Record) bool) func(*Record) *Record {

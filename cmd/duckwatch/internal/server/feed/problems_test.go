@@ -60,26 +60,40 @@ func TestOneProblemForEachFault(t *testing.T) {
 	}
 }
 
-func TestWhatFollowsFromPodsIsNoFurtherProblem(t *testing.T) {
-	f := newFeed(apis.HealthDuck, Options{})
-	put := func(kind schema.GroupKind, namespace string, health duck.Health, reason string) {
-		target := follow.Target{Kind: kinds.Kind{Kind: kind.Kind, Namespaced: true, Resource: schema.GroupVersionResource{Group: kind.Group, Resource: kind.Kind}}}
-		publishTo(f, target, watch.Added, &apis.Checkup{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "a"}, Status: duck.Diagnosis{Health: health, Reason: reason}})
-	}
-	put(pods, "crashing", duck.Degraded, "CrashLoopBackOff")
-	for _, namespace := range []string{"crashing", "calm"} {
-		put(budgets, namespace, duck.Degraded, "InsufficientPods")
-		put(autoscalers, namespace, duck.Degraded, "FailedGetResourceMetric")
-		put(claims, namespace, duck.Progressing, "Pending")
-	}
-	var got []string
-	for _, p := range f.Problems(func(*Record) bool { return true }) {
-		got = append(got, p.Subject.Namespace+" "+p.Subject.Kind.Kind)
-	}
-	slices.Sort(got)
-	if diff := cmp.Diff([]string{"calm HorizontalPodAutoscaler", "calm PodDisruptionBudget", "crashing Pod"}, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+func TestWhatGoesWithPodsIsNoFurtherProblem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFeed(apis.HealthDuck, Options{})
+		put := func(kind schema.GroupKind, namespace string, health duck.Health, reason string, annotations map[string]string) {
+			target := follow.Target{Kind: kinds.Kind{Kind: kind.Kind, Namespaced: true, Resource: schema.GroupVersionResource{Group: kind.Group, Resource: kind.Kind}}}
+			meta := metav1.ObjectMeta{Namespace: namespace, Name: "a", Annotations: annotations}
+			publishTo(f, target, watch.Modified, &apis.Checkup{ObjectMeta: meta, Status: duck.Diagnosis{Health: health, Reason: reason}})
+		}
+		crash := func(namespace string) { put(pods, namespace, duck.Degraded, "CrashLoopBackOff", nil) }
+		crash("earlier")
+		put(claims, "unasked", duck.Progressing, "Pending", nil)
+		put(claims, "together", duck.Progressing, "Pending", nil)
+		time.Sleep(time.Hour)
+		crash("together")
+		time.Sleep(time.Minute)
+		for _, namespace := range []string{"earlier", "together", "later", "calm"} {
+			put(budgets, namespace, duck.Degraded, "InsufficientPods", nil)
+			put(autoscalers, namespace, duck.Degraded, "FailedGetResourceMetric", nil)
+			put(claims, namespace, duck.Progressing, "Pending", map[string]string{"volume.kubernetes.io/storage-provisioner": "disks.example"})
+		}
+		time.Sleep(time.Hour)
+		crash("later")
+
+		got := map[string][]string{}
+		for _, p := range f.Problems(func(*Record) bool { return true }) {
+			got[p.Subject.Namespace] = append(got[p.Subject.Namespace], p.Subject.Kind.Kind)
+			slices.Sort(got[p.Subject.Namespace])
+		}
+		all := []string{autoscalers.Kind, claims.Kind, pods.Kind, budgets.Kind}
+		want := map[string][]string{"earlier": all, "later": all, "together": {pods.Kind}, "calm": {autoscalers.Kind, claims.Kind, budgets.Kind}}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	})
 }
 
 func checkup(text string) *apis.Checkup {

@@ -11,7 +11,7 @@ import (
 type Record struct {
 	*packed
 	// UnhealthySince is when it last ceased to be healthy, or began or ceased to be
-	// suspended or running, in Unix time. It is zero for one that is healthy.
+	// so by intent, in Unix time. It is zero for one that is healthy.
 	UnhealthySince int64
 
 	since int64 // when it got its Health, in Unix time, or zero
@@ -24,20 +24,15 @@ func (r *Record) date(old *Record, now time.Time) {
 		return
 	}
 	if r.since == 0 {
-		if r.since = now.Unix(); old != nil && old.Health == r.Health {
+		if r.since = now.Unix(); old != nil && old.Health == r.Health && old.IsIntended == r.IsIntended {
 			r.since = old.since
 		}
 	}
 	r.UnhealthySince = min(r.since, now.Unix()) // a deletion is dated by the end of its grace
 	// An object that flaps, as in a crash loop, has been unhealthy throughout.
-	if old != nil && old.Health != duck.Healthy && old.isIntended() == r.isIntended() {
+	if old != nil && old.Health != duck.Healthy && old.IsIntended == r.IsIntended {
 		r.UnhealthySince = min(r.UnhealthySince, old.UnhealthySince)
 	}
-}
-
-// isIntended reports whether it is not healthy only because it was told to pause, or runs to completion.
-func (r *Record) isIntended() bool {
-	return r.Health == duck.Suspended || (r.Health == duck.Progressing && r.Reason == "Running")
 }
 
 // Item returns the duck as JSON or, for a malformed object, its 422 Status.
