@@ -166,8 +166,8 @@ func (l *Lease[T]) Sync() Sync {
 // [ErrStale] or [ErrNotServed] with the cause in each namespace, or [ErrStopped].
 func (l *Lease[T]) Err() error { return l.Sync().Err }
 
-// HasSynced reports whether the first list is in the cache, which is so for any
-// lease that Acquire has waited for. [Subscription.HasSynced] covers a handler too.
+// HasSynced reports whether the first list is in the cache, or the resource was
+// found missing. [Subscription.HasSynced] covers a handler too.
 func (l *Lease[T]) HasSynced() bool {
 	return !slices.ContainsFunc(l.informers, func(i *informer.Informer) bool { return !i.Store.HasSynced() })
 }

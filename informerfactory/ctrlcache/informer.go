@@ -15,7 +15,6 @@ import (
 
 	"github.com/duckwatch/duckwatch/duck"
 	"github.com/duckwatch/duckwatch/informerfactory/internal/informer"
-	"github.com/duckwatch/duckwatch/informerfactory/internal/store"
 )
 
 // newInformer is the cache's cache.Options.NewInformer.
@@ -140,9 +139,8 @@ type ownInformer struct {
 	*guard
 	informer *informer.Informer
 	// reflector never runs. An error handler expects one, to learn the type from.
-	reflector  *toolscache.Reflector
-	onError    toolscache.WatchErrorHandlerWithContext
-	wasMissing atomic.Bool
+	reflector *toolscache.Reflector
+	onError   toolscache.WatchErrorHandlerWithContext
 }
 
 func newOwnInformer(g *guard, reflector *toolscache.Reflector) (_ toolscache.SharedIndexInformer, err error) {
@@ -167,14 +165,6 @@ func newOwnInformer(g *guard, reflector *toolscache.Reflector) (_ toolscache.Sha
 	return face, nil
 }
 
-// HasSynced turns false again while a resource that was missing is being read,
-// since the store is then empty without a reason.
-func (i *ownInformer) HasSynced() bool {
-	phase := i.informer.Store.Sync().Phase
-	isRefilling := i.wasMissing.Load() && (phase == store.Syncing || phase == store.Failed)
-	return i.guard.HasSynced() && !isRefilling
-}
-
 func (i *ownInformer) SetWatchErrorHandler(handler toolscache.WatchErrorHandler) error {
 	return i.SetWatchErrorHandlerWithContext(func(_ context.Context, r *toolscache.Reflector, err error) { handler(r, err) })
 }
@@ -184,9 +174,6 @@ func (i *ownInformer) SetWatchErrorHandlerWithContext(handler toolscache.WatchEr
 }
 
 func (i *ownInformer) failed(ctx context.Context, err error) {
-	if i.informer.Store.Sync().Phase == store.Missing {
-		i.wasMissing.Store(true)
-	}
 	switch {
 	case i.onError != nil:
 		i.onError(logr.NewContext(ctx, i.cache.log), i.reflector, err)

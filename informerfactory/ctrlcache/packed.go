@@ -3,6 +3,7 @@ package ctrlcache
 import (
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -45,7 +46,18 @@ func (p *packed) DeepCopyObject() runtime.Object {
 	if whole := p.whole.Load(); whole != nil {
 		return (*whole).DeepCopyObject()
 	}
-	return p.codec.Unpack(p.value).(runtime.Object)
+	obj := p.codec.Unpack(p.value)
+	// A work queue keeps these, and must not keep with them the memory that all its strings share.
+	if obj.SetName(p.name); p.Namespace != "" {
+		obj.SetNamespace(p.Namespace)
+	}
+	if accessor, isTyped := obj.(metav1.ObjectMetaAccessor); isTyped {
+		owners := accessor.GetObjectMeta().GetOwnerReferences()
+		for i := range owners {
+			owners[i].Name = strings.Clone(owners[i].Name)
+		}
+	}
+	return obj.(runtime.Object)
 }
 
 // forReader returns what controller-runtime's reader is to get for an item of the store.

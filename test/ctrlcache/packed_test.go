@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"math/rand"
+	goruntime "runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
+	"unsafe"
+	"weak"
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -236,4 +239,37 @@ func TestAnIndexIsAskedOnceForEachVersion(t *testing.T) {
 	if calls.Load() != 3 {
 		t.Errorf("it was asked %d times about three versions", calls.Load())
 	}
+}
+
+func TestTheNamesThatAQueueKeepsAreApartFromTheirObject(t *testing.T) {
+	t.Parallel()
+	kind := install(t, `{metadata: {name: a, ownerReferences: [{apiVersion: v1, kind: Pod, name: owner, uid: u}]}, spec: {color: red}}`)
+	c := start(t, ctrlcache.New, server.Config(), kind, cache.Options{})
+	awaitList(t, c, "a=red")
+	var w Widget
+	must(t, c.Get(t.Context(), key("a"), &w))
+	kept, shared := []string{w.Name, w.Namespace, w.OwnerReferences[0].Name}, weak.Make(unsafe.StringData(w.Spec.Color))
+	w = Widget{}
+	fixture.Eventually(t, func() error {
+		if goruntime.GC(); shared.Value() != nil {
+			return fmt.Errorf("%q keep the rest of their object", kept)
+		}
+		return nil
+	})
+}
+
+func TestARemovedInformerAnswersForNoList(t *testing.T) {
+	t.Parallel()
+	kind := install(t, `{metadata: {name: a}}`, `{metadata: {name: bad}, spec: 1}`)
+	c := start(t, ctrlcache.New, server.Config(), kind, cache.Options{})
+	informer, err := c.GetInformer(t.Context(), &Widget{})
+	must(t, err)
+	isBusy, release := make(chan struct{}), make(chan struct{})
+	defer close(release)
+	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: func(any) { close(isBusy); <-release }})
+	must(t, err)
+	<-isBusy
+	must(t, c.RemoveInformer(t.Context(), &Widget{}))
+	kind.Delete(t, "", "bad")
+	awaitList(t, c, "a=")
 }

@@ -109,7 +109,17 @@ func TestAKindThatComesBackIsNotCalledEmpty(t *testing.T) {
 	kind.Install(t)
 	kind.PutYAML(t, `{metadata: {name: b}}`)
 	awaitPhase(t, c, informerfactory.Failed)
-	refusesToList(t, c)
+	for call, err := range map[string]error{"Get": c.Get(t.Context(), key("b"), &Widget{}), "List": c.List(t.Context(), &WidgetList{})} {
+		if !apierrors.IsForbidden(err) {
+			t.Errorf("%s gave %v, want the refusal", call, err)
+		}
+	}
+	// Every controller that starts waits for this, whatever kinds it watches.
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if !c.WaitForCacheSync(ctx) {
+		t.Error("the cache has ceased to be synced")
+	}
 	proxy.Clear()
 	awaitList(t, c, "b=")
 }
