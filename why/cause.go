@@ -29,7 +29,7 @@ func (b *branch) isExplainedByPart(e *edge) bool {
 		return e.Health == duck.Terminating
 	case e.Health == duck.Healthy && cause.Health == duck.Failed: // its owner has moved on
 		return false
-	case e.isOld && e.pod != nil && b.replacesPods() && slices.ContainsFunc(b.edges, func(other *edge) bool { return other.pod != nil && !other.isOld }):
+	case e.isOld && e.pod != nil && b.replacesPods() && b.hasMovedOn(e.pod):
 		return false
 	case e.isOld && b.isTroubled() && !b.statement().supports(unlessExplained, e):
 		return false
@@ -40,6 +40,17 @@ func (b *branch) isExplainedByPart(e *edge) bool {
 	}
 	return cause.Health != duck.Failed || !isCustom(b.Group) || b.Health == duck.Healthy || b.statement().supports(unlessAtFault, e)
 }
+
+// hasMovedOn reports whether a workload has made another pod in the place of one that ended, or has been refused one.
+func (b *branch) hasMovedOn(ended *pod) bool {
+	return b.Reason == refusalReason || slices.ContainsFunc(b.events, func(e Event) bool { return e.Reason == refusalReason }) ||
+		slices.ContainsFunc(b.edges, func(e *edge) bool {
+			return e.pod != nil && !e.isOld && (b.groupKind() != daemonSets || cmp.Or(e.pod.node, ended.node) == ended.node)
+		})
+}
+
+// refusalReason is that of a controller which may not create what it is to own.
+const refusalReason = "FailedCreate"
 
 // isExplainedByTarget reports whether what b refers to is why b is in trouble, and not only in trouble too.
 func (b *branch) isExplainedByTarget(e *edge) bool {
@@ -55,7 +66,7 @@ func (b *branch) isExplainedByTarget(e *edge) bool {
 	case needed <= never, b.Health == duck.Healthy && !b.isSilent, e.Health == duck.Healthy && !e.isSilent:
 		return false
 	case e.link.field == inMessage:
-		return e.isTroubled() && cause.waitsFor == nil
+		return (e.isTroubled() || cause.isTroubled()) && cause.waitsFor == nil
 	case b.pod != nil:
 		return b.Health != duck.Healthy && b.pod.isHeldBy(b, e)
 	}
@@ -64,6 +75,10 @@ func (b *branch) isExplainedByTarget(e *edge) bool {
 	switch {
 	case b.Health == duck.Terminating:
 		return said.names(e.Ref) || isListed && e.Health == duck.Terminating
+	case e.link.isOnRoute && e.troubledSection != "" && e.link.section != e.troubledSection: // one listener's trouble is not every route's
+		return e.link.section == "" && (said.isVague || said.isWaiting || said.names(cause.Ref))
+	case isListed && !e.isMissing && said.has(faultWords) && !said.isWaiting && !cause.statement().has(faultWords): // it names what it failed to write
+		return false
 	case cause.waitsFor != nil:
 		return said.names(e.Ref) || said.supports(needed, e) && (said.isVague || said.isWaiting)
 	case cause.Health == duck.Unknown, cause.isIdle && cause.groupKind() == claims:
@@ -149,6 +164,7 @@ func trueFirst(a, b bool) int {
 }
 
 // chooseCause takes the most relevant edge: of equals the newest of each kind, and of those the deepest.
+// A cause that it names itself is not told through a part.
 // Without one that explains it, an object that is not healthy is its own cause.
 func (b *branch) chooseCause() {
 	for _, e := range b.edges {
@@ -162,7 +178,14 @@ func (b *branch) chooseCause() {
 		if !e.explains || e.rank < b.edges[0].rank {
 			break
 		}
-		if best < 0 || e.Kind != b.edges[i-1].Kind && e.steps > b.edges[best].steps {
+		switch {
+		case best < 0:
+			best = i
+		case e.cause == b.edges[best].cause && (e.link == nil) != (b.edges[best].link == nil):
+			if e.link != nil && !e.link.isListed() {
+				best = i
+			}
+		case e.Kind != b.edges[i-1].Kind && e.steps > b.edges[best].steps:
 			best = i
 		}
 	}

@@ -131,10 +131,10 @@ func (d drawing) node(b *branch) *Node {
 			n.Notes = append(n.Notes, fmt.Sprintf("cannot check %s: %s", few(slices.Compact(slices.Sorted(slices.Values(b.unchecked[cause])))), cause))
 		}
 	}
-	here := map[*branch]bool{}
+	here := map[Ref]bool{}
 	edges := slices.DeleteFunc(slices.Clone(b.shown), func(e *edge) bool {
-		isRepeat := here[e.branch]
-		here[e.branch] = true
+		isRepeat := here[e.Ref]
+		here[e.Ref] = true
 		return isRepeat
 	})
 	for _, group := range alikeSets(edges) {
@@ -160,8 +160,8 @@ func (d drawing) node(b *branch) *Node {
 		}
 	}
 	for _, e := range b.edges {
-		if !here[e.branch] && e.Health == duck.Healthy {
-			here[e.branch] = true
+		if !here[e.Ref] && e.Health == duck.Healthy {
+			here[e.Ref] = true
 			d.fold(n, e.branch, map[Ref]bool{})
 		}
 	}
@@ -214,12 +214,16 @@ func details(top *branch, warnings []Event) (lines []string) {
 
 // leads tell of what b relies on and is in trouble too, where its words neither blame that nor rule it out.
 func (b *branch) leads() (lines []string) {
-	if !isCustom(b.Group) || b.Health != duck.Progressing && (!b.isTroubled() || !b.statement().mayBeOfAnother()) {
+	if !isCustom(b.Group) || b.Health != duck.Progressing && !b.isTroubled() {
 		return nil
 	}
 	told := map[*branch]bool{}
 	for _, e := range b.edges {
 		if !e.isRelied() || e.Health == duck.Healthy && !e.isSilent || e.cause == nil || !e.cause.isTroubled() || told[e.cause] || len(lines) == maxAsides {
+			continue
+		}
+		// Settings that lack an input may make any error, even one that looks like the object's own.
+		if b.isTroubled() && !b.statement().mayBeOfAnother() && (!e.isSilent || !e.cause.isMissing) {
 			continue
 		}
 		told[e.cause] = true

@@ -190,22 +190,35 @@ func (k *walk) findMakers(ctx context.Context, b *branch) {
 // serviceHost matches the name of a Service in the cluster's DNS.
 var serviceHost = regexp.MustCompile(`\b([a-z][a-z0-9-]*)\.([a-z0-9][a-z0-9-]*)\.svc\b`)
 
+// objectPath matches Kind/namespace/name, as kstatus and its users name what they wait for.
+var objectPath = regexp.MustCompile(`\b([A-Z][[:alnum:]]+)/([a-z0-9-]+)/([a-z0-9]+(?:[.-]+[a-z0-9]+)*)`)
+
 const inMessage = "its message"
 
-// followMessage leads to the Services that b could not reach, as a webhook's is, and to the aggregated APIs.
+// followMessage leads to the Services that b could not reach, as a webhook's is, to the
+// objects that it says it has waited for, and to the aggregated APIs.
 func (k *walk) followMessage(ctx context.Context, b *branch) {
 	if b.Rule == ownRule && b.pod == nil {
 		return
 	}
 	text := b.statement().text
-	var hosts object
+	var named object
 	for _, host := range serviceHost.FindAllStringSubmatch(text, 3) {
 		if host[1] != "kubernetes" {
-			hosts.refer(inMessage, services, host[1], always)
-			hosts.links[len(hosts.links)-1].namespace = host[2]
+			named.refer(inMessage, services, host[1], always)
+			named.links[len(named.links)-1].namespace = host[2]
 		}
 	}
-	k.followLinks(ctx, b, slices.DeleteFunc(hosts.links, func(l link) bool { return !l.isSound() }))
+	if said := b.statement(); isCustom(b.Group) && !b.isElsewhere && said.isWaiting && !said.has(faultWords) {
+		for _, path := range objectPath.FindAllStringSubmatch(text, maxAsides) {
+			isPath := func(e *edge) bool { return e.Kind == path[1] && e.Namespace == path[2] && e.Name == path[3] }
+			if !slices.ContainsFunc(b.edges, isPath) {
+				// What is missing now may have been removed for its failure.
+				named.links = append(named.links, link{field: inMessage, kind: path[1], namespace: path[2], name: path[3], ifMissing: never, ifTroubled: always})
+			}
+		}
+	}
+	k.followLinks(ctx, b, slices.DeleteFunc(named.links, func(l link) bool { return !l.isSound() }))
 
 	if b.groupKind() != namespaces && b.groupKind() != autoscalers || !strings.Contains(text, ".") {
 		return

@@ -128,6 +128,11 @@ func TestRelevance(t *testing.T) {
 			"a StatefulSet's pod of the new revision", "StatefulSet/db", object("StatefulSet/db", replicas("db", 2, 0, "updateRevision: new")) +
 				with(object("Pod/db-0", crashing, "StatefulSet/db"), "labels: {controller-revision-hash: old}") + with(object("Pod/db-1", pulling, "StatefulSet/db"), "labels: {controller-revision-hash: new}"), "Pod/db-1", nil,
 		},
+		{"a refusal before an evicted pod", web, short + object("ReplicaSet/web-1", replicas("web", 1, 0, quota), web) + pod(webPod, evicted, "", "ReplicaSet/web-1"), "ReplicaSet/web-1", says("exceeded quota")},
+		{
+			"a DaemonSet's pod is replaced only on its own Node", "DaemonSet/d", object("DaemonSet/d", "status: {observedGeneration: 1, desiredNumberScheduled: 2, numberAvailable: 1}") +
+				pod("Pod/d-a", running, "", "DaemonSet/d") + pod("Pod/d-b", evicted, "nodeName: full", "DaemonSet/d") + node("full", `{type: Ready, status: "True"}, {type: DiskPressure, status: "True"}`), "Node/full", nil,
+		},
 		{"a run that is stuck", "CronJob/c", object("CronJob/c", "") + run("j", "09:00", "status: {active: 1}") + pod("Pod/p", pulling, "", "Job/j"), "Pod/p", says("ImagePullBackOff")},
 		{"one that is starting", "CronJob/c", object("CronJob/c", "") + run("j", "09:00", "status: {active: 1}") + pod("Pod/p", starting, "", "Job/j"), "", nil},
 		{
@@ -145,6 +150,11 @@ func TestServicesAndRoutes(t *testing.T) {
 	route := func(parent, backend string) string {
 		return object("HTTPRoute/r", "spec: {parentRefs: ["+parent+"], rules: [{backendRefs: ["+backend+"]}]}, status: {parents: [{parentRef: "+parent+`, conditions: [{type: Accepted, status: "True"}]}]}`)
 	}
+	refused := func(parent, message string) string {
+		return strings.Replace(route(parent, "{name: web, port: 80}"), `status: "True"`, `status: "False", reason: Refused, message: `+message, 1) + up +
+			object("Gateway/edge", `status: {conditions: [{type: Programmed, status: "True"}], listeners: [{name: plain}, {name: tls, conditions: [{type: ResolvedRefs, status: "False", reason: BadCertificate}]}]}`)
+	}
+	mesh := func(routes string) string { return object("Mesh/m", "spec: {http: [{route: ["+routes+"]}]}, "+healthy) }
 	db := object("Service/db", "spec: {ports: [{port: 5432}]}")
 	slice := func(of, endpoints string) string {
 		return with(object("EndpointSlice/"+of, "endpoints: ["+endpoints+"]"), "labels: {kubernetes.io/service-name: "+of+"}")
@@ -201,6 +211,12 @@ func TestServicesAndRoutes(t *testing.T) {
 		{"its port", "HTTPRoute/r", up + route("{name: other}", "{name: web, port: 8080}"), "HTTPRoute/r", says("8080")},
 		{"in another namespace", "HTTPRoute/r", deployment("far/web", crashing, "") + service("far/web", "web") + route("{name: other}", "{name: web, namespace: far, port: 80}"), webPod, says("in far")},
 		{"one that gets no requests", "HTTPRoute/r", up + route("{name: other}", "{name: web, port: 80}, {name: canary, port: 80, weight: 0}"), "", nil},
+		{"the listener that it picks", "HTTPRoute/r", refused("{name: edge, sectionName: tls}", "its parent is not ready"), "Gateway/edge", nil},
+		{"and no other", "HTTPRoute/r", refused("{name: edge, sectionName: plain}", "its parent is not ready"), "HTTPRoute/r", nil},
+		{"nor any beside an error of its own", "HTTPRoute/r", refused("{name: edge}", "no listener of the parent matches its hostname"), "HTTPRoute/r", nil},
+		{"a destination by its host name", "Mesh/m", deployment("far/web", crashing, "") + service("far/web", "web") + mesh("{destination: {host: web.far.svc.cluster.local}}"), webPod, nil},
+		{"or its short one", "Mesh/m", up + mesh("{destination: {host: wbe}}"), "Service/wbe", nil},
+		{"not one that is outside, or gets nothing", "Mesh/m", up + mesh("{destination: {host: a.example}}, {destination: {host: canary}, weight: 0}"), "", nil},
 		{"its parent", "HTTPRoute/r", up + route("{name: edge}", "{name: web, port: 80}"), "Gateway/edge", nil},
 		{"a parent in trouble makes none", "HTTPRoute/r", up + route("{name: edge}", "{name: web, port: 80}") + object("Gateway/edge", failed), "", says("names Gateway/edge, which is failed")},
 		{
@@ -259,6 +275,13 @@ func TestShapes(t *testing.T) {
 			"a webhook that cannot be reached", "ReplicaSet/r", deployment("far/hook", crashing, "") + service("far/hook", "hook") +
 				object("ReplicaSet/r", replicas("r", 1, 0, `conditions: [{type: ReplicaFailure, status: "True", message: 'failed calling webhook: Post "https://hook.far.svc:443/check": refused'}]`)), "Pod/hook-1-a", says("failed calling webhook"),
 		},
+		{"what it says that it waited for", app, a("", notReady("UpgradeFailed", "timeout waiting for: [Deployment/shop/web status: 'InProgress']")) + deployment("web", pulling, ""), webPod, says("its message")},
+		{"unless that is in another cluster", app, a("kubeConfig: {}", notReady("UpgradeFailed", "timeout waiting for: [Deployment/shop/web]")) + deployment("web", pulling, ""), app, nil},
+		{"or has been removed since", app, a("", notReady("UpgradeFailed", "timeout waiting for: [Deployment/shop/web]")), app, nil},
+		{
+			"the target whose words it repeats", app, a("store: s", notReady("ConfigError", "cannot mount the settings volume")) +
+				object("Store/s", "spec: {configMapRef: {name: c}}, "+notReady("ConfigError", "cannot mount the settings volume")), "ConfigMap/c", nil,
+		},
 		{"an autoscaler's target", "HorizontalPodAutoscaler/h", scaler("FailedGetScale", "no scale"), web, nil},
 		{"its metrics", "HorizontalPodAutoscaler/h", scaler("FailedGetResourceMetric", "get pods.metrics.k8s.io") + deployment("web", running, "") + object("APIService/v1.metrics.k8s.io", `status: {conditions: [{type: Available, status: "False"}]}`), "APIService/v1.metrics.k8s.io", nil},
 
@@ -293,6 +316,10 @@ func TestShapes(t *testing.T) {
 
 		// What may be the cause is told beside it.
 		{"an input in trouble, beside words that do not say whose", app, a("storeRef: {name: s}", unclear) + broken, app, says("may be because Store/s is degraded: Denied: the vault is sealed")},
+		{
+			"what its settings lack, whatever it says", app, a("authRef: {kind: Auth, name: x}", notReady("Failed", "error parsing the metadata")) +
+				object("Auth/x", "spec: {secretTargetRef: [{name: login, key: uri}]}"), app, says("may be because Secret/login is missing"),
+		},
 		{"the cause behind that", app, a("service: {name: web}", unclear) + deployment("web", crashing, "") + service("web", "web"), app, says("may be because "+webPod, "spec.service names Service/web")},
 		{"an input that is missing", app, a("storeRef: {name: gone}", notReady("Failed", "cannot reach the cluster")), app, says("may be because Store/gone is missing")},
 		{"even if its reason calls it invalid", app, a("storeRef: {name: s}", notReady("ValidationFailed", "could not get any tags from the database")) + broken, app, says("may be because Store/s")},
@@ -316,10 +343,12 @@ func TestShapes(t *testing.T) {
 		{"trouble beside an error, and a Ready that only sums it up", app, a("storeRef: {name: s}", `status: {conditions: [{type: Ready, status: "False", reason: Unavailable},
 			{type: Synced, status: "False", reason: ReconcileError, message: the region has no such machine type}]}`) + broken, app, says("no such machine type")},
 		{"custom objects that it is to make", app, a("resourceRefs: [{kind: Store, name: o1}], resultRef: {kind: Store, name: o2}, child: {kind: Store, name: o3, template: {}}", vague), app, nil},
+		{"a part that it lists too counts once", app, a("storeRef: {name: s}", healthy) + object("Store/s", healthy, app), "", says("healthy: 1 Store")},
 		{"a healthy object stays so", app, a("storeRef: {name: s}, secretRef: {name: gone}", healthy) + broken, "", says("names Store/s, which is", "names Secret/gone, which does not exist")},
 		{"what is behind a healthy one", app, a("repoRef: {name: r}", vague) + object("Repo/r", "spec: {storeRef: {name: s}}, "+healthy) + object("Run/x", failed, "Repo/r") + broken, app, nil},
 		{"trouble beside an error of its own", app, a("storeRef: {name: s}", own) + broken, app, says("!Store")},
 		{"a list beside one", app, listing("ApplyFailed", "field is immutable", "resources: [{kind: Deployment, name: web}]") + deployment("web", crashing, ""), app, nil},
+		{"even if the error names it", app, listing("ApplyFailed", "Deployment/shop/web: field is immutable", "resources: [{kind: Deployment, name: web}]") + deployment("web", crashing, ""), app, nil},
 		{"a missing Secret beside one", app, a("adminSecretRef: {name: login}", own), app, nil},
 		{"even a plain input, beside a fault in its spec", app, a("secretRef: {name: login}", notReady("Rejected", "spec.size is invalid")), app, nil},
 		{"its target, when something else is out of reach", app, a("targetRef: {kind: Deployment, name: web}", notReady("Failed", "connection to the bucket timed out")) + deployment("web", crashing, ""), app, nil},

@@ -34,6 +34,10 @@ type object struct {
 	isSilent bool
 	// isRoute is true of one that is there to pass requests on.
 	isRoute bool
+	// isElsewhere is true of one that deploys to another cluster, where names mean other things.
+	isElsewhere bool
+	// troubledSection names the item of its status, such as a listener, that its diagnosis is about.
+	troubledSection string
 	// complaints are the reasons and messages of its conditions that are not true.
 	complaints []string
 

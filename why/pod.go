@@ -38,6 +38,7 @@ type pod struct {
 	stage               stage
 	isReady, isFinished bool
 	ports               []corev1.ContainerPort
+	node                string
 	// deployment is the name of the one that it belongs to, if any.
 	deployment string
 	// suspect is the container that is at fault, if any is.
@@ -61,7 +62,7 @@ func (o *object) readPod(content members) {
 	var p corev1.Pod
 	plan.Decode(content, &p) // keeps what fits
 	o.pod = &pod{stage: stageOf(&p), isFinished: p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed, suspect: suspectIn(&p, o.Message)}
-	o.pod.deployment = builtin.DeploymentOf(&p)
+	o.pod.deployment, o.pod.node = builtin.DeploymentOf(&p), p.Spec.NodeName
 	o.pod.isReady = o.deleted.IsZero() && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})

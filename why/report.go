@@ -118,6 +118,9 @@ func newTally() *tally {
 
 func (t *tally) add(b *branch, isProblem bool) {
 	if !isProblem {
+		if b.Rule == ownRule { // it only waits for its cause
+			b = b.cause
+		}
 		t.others[b.Health]++
 		return
 	}

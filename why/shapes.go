@@ -20,7 +20,8 @@ type link struct {
 	kind, group     string
 	hasGroup        bool
 	namespace, name string
-	port            string
+	// port and section are the part of the target that it picks.
+	port, section string
 	// ifMissing and ifTroubled are what it takes for the target to explain the
 	// object. They are unweighed in a link that was found by shape, until its kind is known.
 	ifMissing, ifTroubled evidence
@@ -99,16 +100,22 @@ func (o *object) readShapes(content members) {
 	inSpec := len(o.links)
 	s.inStatus = true
 	s.value("status", "status", content["status"])
-	if deploysElsewhere(content.at("spec")) {
+	if o.isElsewhere = deploysElsewhere(content.at("spec")); o.isElsewhere {
 		for i := range o.links {
 			o.links[i].isRemote = o.links[i].isRemote || i >= inSpec || strings.HasPrefix(o.links[i].field, "spec.healthChecks")
+		}
+	}
+	if at := located.FindStringSubmatch(o.Message); at != nil {
+		items := content.at("status").list(at[1])
+		if i, err := strconv.Atoi(at[2]); err == nil && i < len(items) {
+			o.troubledSection = items[i].text("name")
 		}
 	}
 	o.isSilent = len(content.at("status")) == 0
 	o.isRoute = o.isRoute || strings.HasSuffix(o.Kind, "Route") || strings.HasSuffix(o.Kind, "Ingress")
 }
 
-// deploysElsewhere reports whether what an object has applied is in another cluster, where names mean other things.
+// deploysElsewhere reports whether what an object has applied is in another cluster.
 func deploysElsewhere(spec members) bool {
 	server, name := spec.at("destination").text("server"), spec.at("destination").text("name")
 	return spec["kubeConfig"] != nil || spec["kubeconfig"] != nil ||
@@ -141,7 +148,9 @@ func (s search) value(field, member string, value any) {
 		if v["enabled"] == false || v["disabled"] == true || member == "metadata" || member == "conditions" {
 			return
 		}
-		s.members(field, member, v)
+		if s.members(field, member, v); member == "route" && !s.inStatus {
+			s.destination(field+".destination", v)
+		}
 		for _, name := range slices.Sorted(maps.Keys(v)) {
 			if _, isString := v[name].(string); !isString || v["optional"] != true {
 				s.value(field+"."+name, name, v[name])
@@ -173,12 +182,28 @@ func (s search) members(field, member string, m members) {
 	if l.name == "" || s.inStatus && !isExplicit {
 		return
 	}
-	l.port = cmp.Or(m.scalar("port"), m.at("port").scalar("number"), m.at("port").text("name"))
+	l.port, l.section = portIn(m), m.text("sectionName")
 	l.isOptional = m["optional"] == true || m["required"] == false || m.scalar("weight") == "0"
 	has := func(name string) bool { return m[name] != nil && m[name] != false }
 	l.isOutput, l.isDefinition, l.hasKey = slices.ContainsFunc(making, has), slices.ContainsFunc(describing, has), has("key")
 	l.isRemote = m.text("cluster") != "" || m.text("clusterName") != "" && s.inStatus
 	s.add(member, l)
+}
+
+func portIn(m members) string {
+	return cmp.Or(m.scalar("port"), m.at("port").scalar("number"), m.at("port").text("name"))
+}
+
+// destination reads where a route sends requests, if that is the host name of a Service.
+func (s search) destination(field string, route members) {
+	to := route.at("destination")
+	l := link{field: field, name: to.text("host"), port: portIn(to), isOptional: route.scalar("weight") == "0"}
+	if host := serviceHost.FindStringSubmatch(l.name); host != nil && strings.HasPrefix(l.name, host[0]) {
+		l.name, l.namespace = host[1], host[2]
+	}
+	if l.name != "" && !strings.Contains(l.name, ".") {
+		s.add("backendRefs", l)
+	}
 }
 
 func (s search) add(member string, l link) {

@@ -69,6 +69,8 @@ var (
 	word  = regexp.MustCompile(`[[:alnum:]]+([.-]+[[:alnum:]]+)*`)
 	// quoted is where a diagnosis cites a field or a condition, for want of a message.
 	quoted = regexp.MustCompile(`\bstatus\.\S+( is \w+)?|\b\w+=(True|False|Unknown)\b`)
+	// located is where it says which item of a list in the status has the trouble.
+	located = regexp.MustCompile(`\bstatus\.(\w+)\[(\d+)\]: `)
 	// unable is where it says what it could not do, for which one word is enough.
 	unable = regexp.MustCompile(`\b(?:cannot|can not|could not|unable to|failed to) ([a-z]+)`)
 	// onOffer is where available tells of what may be asked for, and not of an object's health.
@@ -122,7 +124,7 @@ func (b *branch) statement() *statement {
 	message = clip(message)
 	text := clip(b.Reason + "\n" + message + "\n" + strings.Join(b.complaints, "\n"))
 	b.said = &statement{
-		self: b.Ref, text: text, words: sets.New(wordsOf(clip(b.Reason) + " " + message)...), mentions: sets.New(wordsOf(text)...), parts: sets.New[string](),
+		self: b.Ref, text: text, words: sets.New(wordsOf(clip(b.Reason) + " " + message)...), mentions: sets.New(wordsOf(located.ReplaceAllString(text, ""))...), parts: sets.New[string](),
 	}
 	particulars := telling(message, b.Ref)
 	attempt := unable.FindStringSubmatch(strings.ToLower(message))
@@ -170,7 +172,7 @@ func (s *statement) speaksOf(words ...string) bool {
 }
 
 // alludesTo reports whether it speaks of an edge's target or its cause: by name, by
-// kind, by the field that leads there, or in the words that the cause uses too.
+// kind, by the field that leads there, or in the words that either uses too.
 func (s *statement) alludesTo(e *edge) bool {
 	cause := e.cause
 	if s.names(e.Ref) || s.names(cause.Ref) || s.namesKind(e.Kind) || cause.groupKind() == secrets && (s.has(accessWords) || s.namesKind(cause.Kind)) {
@@ -179,7 +181,10 @@ func (s *statement) alludesTo(e *edge) bool {
 	if e.link != nil && s.speaksOf(telling(e.link.purpose(), Ref{}).UnsortedList()...) {
 		return true
 	}
-	return !cause.isMissing && len(telling(clip(cause.Message), cause.Ref).Intersection(s.words)) >= 2
+	echoes := func(b *branch) bool {
+		return !b.isMissing && len(telling(clip(b.Message), b.Ref).Intersection(s.words)) >= 2
+	}
+	return echoes(cause) || e.isTroubled() && e.Rule != ownRule && echoes(e.branch)
 }
 
 // supports reports whether it gives the evidence that is needed to blame an edge's target.

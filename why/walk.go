@@ -214,7 +214,7 @@ func (b *branch) leadBack(above *branch, l *link) {
 // checkRuns degrades a CronJob that was refused its latest Job, or whose Job is stuck. Its status shows neither.
 func (b *branch) checkRuns(warnings []Event) {
 	for _, w := range warnings {
-		if w.Reason == "FailedCreate" && !slices.ContainsFunc(b.edges, func(e *edge) bool { return !e.created.Before(w.Last.Time) }) {
+		if w.Reason == refusalReason && !slices.ContainsFunc(b.edges, func(e *edge) bool { return !e.created.Before(w.Last.Time) }) {
 			b.degrade(w.Reason, w.Message)
 		}
 	}

@@ -97,15 +97,28 @@ func (v *podView) diagnose() duck.Diagnosis {
 		return Stale(v.Generation, s.ObservedGeneration)
 	}
 	d := podConditions(s.Conditions)
-	switch {
+	switch isTask := v.Spec.RestartPolicy == "Never" || v.Spec.RestartPolicy == "OnFailure"; {
+	case isTask && (d.Health == duck.Healthy && d != podCompleted || d.Health == duck.Progressing && v.isPartlyDone()):
+		return duck.Diagnosis{Health: duck.Progressing, Reason: "Running", Message: "it runs to completion, and has not finished", Since: d.Since}
 	case d.Health == "":
 		return finding(duck.Progressing, cmp.Or(s.Reason, s.Phase, d.Reason), cmp.Or(s.Message, d.Message))
 	case d.Health != duck.Healthy || d == podCompleted:
 		return d
-	case v.Spec.RestartPolicy == "Never" || v.Spec.RestartPolicy == "OnFailure":
-		return duck.Diagnosis{Health: duck.Progressing, Reason: "Running", Message: "it runs to completion, and has not finished", Since: d.Since}
 	}
 	return cmp.Or(v.resize(), d)
+}
+
+// isPartlyDone reports whether some containers have ended, which leaves a pod unready, and the others run.
+func (v *podView) isPartlyDone() bool {
+	var ended, running int
+	for _, c := range v.Status.Containers {
+		if c.State.Terminated != nil {
+			ended++
+		} else if c.Ready {
+			running++
+		}
+	}
+	return ended > 0 && running > 0 && ended+running == len(v.Status.Containers)
 }
 
 var podCompleted = finished(finding(duck.Healthy, "Completed", ""))

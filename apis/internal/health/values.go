@@ -184,7 +184,9 @@ const maxDetail = 4096
 
 // withDetail continues a message with one from the cluster, unless it has that already.
 func withDetail(message, detail string) string {
-	if detail = strings.TrimSpace(clip(detail, maxDetail)); strings.Contains(message, strings.TrimSuffix(detail, "…")) {
+	detail = strings.TrimSpace(clip(detail, maxDetail))
+	_, afterReason, _ := strings.Cut(detail, ": ")
+	if strings.Contains(message, strings.TrimSuffix(detail, "…")) || message != "" && afterReason == message {
 		return message
 	}
 	return message + ": " + detail

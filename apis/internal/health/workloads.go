@@ -200,7 +200,11 @@ type daemonSetView struct {
 func (v *daemonSetView) diagnose() duck.Diagnosis {
 	s := &v.Status
 	r := rollout{desired: s.Desired, available: s.Available, updated: s.Updated, toUpdate: toUpdate(s.Desired, v.Spec.UpdateStrategy.Type, 0)}
-	return podSet(workload{r, v.Generation, s.ObservedGeneration, nil})
+	d := podSet(workload{r, v.Generation, s.ObservedGeneration, nil})
+	if d.Health == duck.Healthy && s.Desired == 0 {
+		d.Reason, d.Message = "NoNodes", "no Node is to run a pod of it"
+	}
+	return d
 }
 
 // A replicaSetView serves for a ReplicationController too.

@@ -22,7 +22,7 @@
 - {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, want: healthy, status: {conditions: [Established=True]}}
 - {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, want: progressing Installing}
 
-- {apiVersion: apps/v1, kind: DaemonSet, want: healthy, status: {observedGeneration: 2}}
+- {apiVersion: apps/v1, kind: DaemonSet, want: healthy NoNodes, status: {observedGeneration: 2}}
 - {apiVersion: apps/v1, kind: DaemonSet, want: healthy PartlyUpdated, spec: {updateStrategy: {type: OnDelete}}, status: {observedGeneration: 2, desiredNumberScheduled: 1, numberAvailable: 1}}
 
 - {apiVersion: apps/v1, kind: Deployment, want: degraded FailedCreate, status: {observedGeneration: 2, conditions: [ReplicaFailure=True/FailedCreate]}}
@@ -88,6 +88,8 @@
 - {apiVersion: v1, kind: Pod, want: healthy, status: {phase: Running, conditions: [{type: Ready, status: "True"}], containerStatuses: [{ready: true, lastState: {terminated: {exitCode: 137}}}]}}
 - {apiVersion: v1, kind: Pod, want: healthy, status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}
 - {apiVersion: v1, kind: Pod, want: progressing Running, spec: {restartPolicy: Never}, status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}
+- {apiVersion: v1, kind: Pod, want: progressing Running, spec: {restartPolicy: Never}, status: {phase: Running, conditions: [Ready=False], containerStatuses: [{ready: true}, {state: {terminated: {exitCode: 0}}}]}}
+- {apiVersion: v1, kind: Pod, want: progressing NotReady, spec: {restartPolicy: Never}, status: {phase: Running, conditions: [Ready=False], containerStatuses: [{ready: false}, {state: {terminated: {exitCode: 0}}}]}}
 - {apiVersion: v1, kind: Pod, want: progressing Stale, status: {phase: Running, conditions: [{type: Ready, status: "True"}], observedGeneration: 1}}
 - {apiVersion: v1, kind: Pod, want: healthy Completed, status: {phase: Succeeded}, finished: true}
 - {apiVersion: v1, kind: Pod, want: terminating Terminating, metadata: {deletionTimestamp: "2024-05-01T12:00:00Z"}, status: {phase: Succeeded}, finished: true}
