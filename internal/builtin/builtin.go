@@ -58,6 +58,18 @@ func IsAskedFor(claim metav1.Object) bool {
 	return marks["volume.kubernetes.io/selected-node"]+marks["volume.kubernetes.io/storage-provisioner"]+marks["volume.beta.kubernetes.io/storage-provisioner"] != ""
 }
 
+// LacksReadyPods reports whether the reason is that of a disruption budget or an autoscaler
+// which is unwell for as long as its pods are, even if they are only starting.
+func LacksReadyPods(kind schema.GroupKind, reason string) bool {
+	switch kind {
+	case schema.GroupKind{Group: "policy", Kind: "PodDisruptionBudget"}:
+		return reason == "InsufficientPods"
+	case schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}:
+		return reason == "FailedGetResourceMetric" || reason == "FailedGetContainerResourceMetric" || reason == "FailedGetPodsMetric"
+	}
+	return false
+}
+
 // DeploymentOf returns the name of a pod's Deployment, or "". It goes by the name of
 // the ReplicaSet, and so needs no right to read that.
 func DeploymentOf(pod metav1.Object) string {

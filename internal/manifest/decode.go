@@ -23,8 +23,10 @@ import (
 // passed over. A document that is not an object adds to the error, and the
 // others are still returned. After a syntax error, or past a limit on the
 // whole file, none are.
-func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
-	documents, err := Documents(r)
+func Decode(r io.Reader) ([]*unstructured.Unstructured, error) { return Options{}.decode(r) }
+
+func (o Options) decode(r io.Reader) ([]*unstructured.Unstructured, error) {
+	documents, err := o.documents(r)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +44,9 @@ func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 }
 
 // Documents returns each document in r that is not empty, as untyped JSON.
-func Documents(r io.Reader) ([]any, error) {
+func Documents(r io.Reader) ([]any, error) { return Options{}.documents(r) }
+
+func (o Options) documents(r io.Reader) ([]any, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
 	if err != nil {
 		return nil, err
@@ -57,14 +61,14 @@ func Documents(r io.Reader) ([]any, error) {
 
 	bare := asJSON(data)
 	if bare == nil {
-		return decodeYAML(data)
+		return o.decodeYAML(data)
 	}
 	documents, err := decodeJSON(bare)
 	if !errors.Is(err, errNotJSON) {
 		return documents, err
 	}
 	// YAML may start with a bracket too.
-	if documents, err = decodeYAML(data); err == nil {
+	if documents, err = o.decodeYAML(data); err == nil {
 		return documents, nil
 	}
 	if _, ok := errors.AsType[limitError](err); ok {

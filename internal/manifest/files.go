@@ -27,19 +27,27 @@ type File struct {
 	Err     error
 }
 
-// Files reads each path in turn: a file, a folder or [Stdin]. It enters the
-// folders within a folder only if recursive is set. It is for commands: until
-// the sequence ends, the whole process is held as by [CollectEarly].
-func Files(paths []string, stdin io.Reader, recursive bool) iter.Seq[File] {
+// Options say how [Files] reads.
+type Options struct {
+	// Recursive enters the folders within a folder.
+	Recursive bool
+	// LastKeyWins accepts a key that YAML sets twice within an object, as Helm and kubectl do
+	// when they apply it. Twice at the top is still refused, as that is two objects run together.
+	LastKeyWins bool
+}
+
+// Files reads each path in turn: a file, a folder, a pattern or [Stdin]. It is for
+// commands: until the sequence ends, the whole process is held as by [CollectEarly].
+func Files(paths []string, stdin io.Reader, o Options) iter.Seq[File] {
 	return func(yield func(File) bool) {
 		defer CollectEarly()()
 		for _, path := range paths {
-			names, err := expand(path, recursive)
+			names, err := expand(path, o.Recursive)
 			if err != nil && !yield(File{Name: path, Err: err}) {
 				return
 			}
 			for _, name := range names {
-				if !yield(read(name, stdin)) {
+				if !yield(o.read(name, stdin)) {
 					return
 				}
 			}
@@ -48,9 +56,29 @@ func Files(paths []string, stdin io.Reader, recursive bool) iter.Seq[File] {
 }
 
 func expand(path string, recursive bool) ([]string, error) {
-	if info, err := os.Stat(path); path == Stdin || err != nil || !info.IsDir() {
-		return []string{path}, nil //nolint:nilerr // Opening it reports the error.
+	info, err := os.Stat(path)
+	switch {
+	case path == Stdin || err == nil && !info.IsDir():
+		return []string{path}, nil
+	case err == nil:
+		return filesIn(path, recursive)
+	case strings.Contains(path, "://"):
+		return nil, errors.New("a URL is not read; fetch it, and pipe it to -f -")
 	}
+	matches, _ := filepath.Glob(path) // a bad pattern is a name
+	if len(matches) == 0 || matches[0] == path {
+		return []string{path}, nil // opening it reports the error
+	}
+	var names []string
+	var errs []error
+	for _, match := range matches {
+		found, err := expand(match, recursive)
+		names, errs = append(names, found...), append(errs, err)
+	}
+	return names, errors.Join(errs...)
+}
+
+func filesIn(path string, recursive bool) ([]string, error) {
 	var names []string
 	var errs []error
 	_ = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -81,9 +109,9 @@ func CollectEarly() (lift func()) {
 	return func() { debug.SetMemoryLimit(before) }
 }
 
-func read(name string, stdin io.Reader) File {
+func (o Options) read(name string, stdin io.Reader) File {
 	if name == Stdin {
-		objects, err := Decode(stdin)
+		objects, err := o.decode(stdin)
 		return File{Name: "stdin", Objects: objects, Err: err}
 	}
 	file := File{Name: name}
@@ -93,6 +121,6 @@ func read(name string, stdin io.Reader) File {
 		return file
 	}
 	defer r.Close()
-	file.Objects, file.Err = Decode(r)
+	file.Objects, file.Err = o.decode(r)
 	return file
 }

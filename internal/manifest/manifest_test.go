@@ -76,6 +76,7 @@ func TestBadInputNamesTheCause(t *testing.T) {
 		{"kind: Pod\nspec:\n\ta: b", "line 3 is indented with a tab", 0},
 		{"kind:\u00a0Pod\na: b", "line 1 has a no-break space", 0},
 		{`{"kind": "Pod", "kind": "Job"}`, `duplicate field "kind"`, 0},
+		{"kind: Secret\npassword: *hunter2\n", "a value starts with *", 0},
 		{"kind: Pod\nkind: Job\n", `line 2: key "kind" is already set on line 1`, 0},
 		{"kind: Pod\nyes: 1\n'true': 2\n", `line 3: key "true" is already set on line 2`, 0},
 		{"kind: Pod\na: {b: 1}\na: {b: '1'}\n", `line 3: key "a" is already set on line 2`, 0},
@@ -127,7 +128,7 @@ func TestFilesGoesOnAfterABadOne(t *testing.T) {
 	} {
 		var stdin io.Reader = strings.NewReader("kind: S")
 		var got []string
-		for file := range Files([]string{"absent", "d", "none", Stdin, "d/c.txt"}, stdin, recursive) {
+		for file := range Files([]string{"absent", "d", "none", Stdin, "d/c.txt"}, stdin, Options{Recursive: recursive}) {
 			if file.Err != nil {
 				got = append(got, file.Name+"!")
 			} else {

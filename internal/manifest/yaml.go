@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -24,19 +25,21 @@ var version12 = regexp.MustCompile(`(?m)^(%YAML[ \t]+1\.)2\b`)
 // decodeYAML gives the values that kubectl would. It builds them from the
 // library's syntax tree, to see what that would lose without a word, or expand
 // without limit.
-func decodeYAML(data []byte) ([]any, error) {
+func (o Options) decodeYAML(data []byte) ([]any, error) {
 	if mostNodes(data) > maxNodes {
 		return nil, errTooManyNodes
 	}
 	if bytes.Contains(data, []byte("%YAML")) {
 		data = version12.ReplaceAll(data, []byte("${1}1"))
 	}
-	b := yamlBuilder{anchored: map[*yaml.Node]any{}}
+	b := yamlBuilder{lastKeyWins: o.LastKeyWins, anchored: map[*yaml.Node]any{}}
 	var documents []any
 	for parser := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var tree yaml.Node
 		if err := parser.Decode(&tree); errors.Is(err, io.EOF) {
 			return documents, nil
+		} else if err != nil && strings.Contains(err.Error(), "unknown anchor") { // whose name may be a password
+			return nil, errors.New("yaml: a value starts with *, and no anchor has that name; put it in quotes")
 		} else if err != nil {
 			return nil, withLikelyCause(err, data)
 		}
@@ -70,8 +73,9 @@ func withLikelyCause(err error, data []byte) error {
 
 type yamlBuilder struct {
 	budget
-	anchored map[*yaml.Node]any
-	aliased  int // the part of built that aliases added
+	lastKeyWins bool
+	anchored    map[*yaml.Node]any
+	aliased     int // the part of built that aliases added
 }
 
 func errorAt(n *yaml.Node, format string, args ...any) error {
@@ -138,7 +142,7 @@ func (b *yamlBuilder) mapping(nodes []*yaml.Node, depth int) (map[string]any, er
 			if err := b.value(0, depth); err != nil { // nested merges copy the same members again
 				return nil, err
 			}
-		case !repeated:
+		case !repeated, b.lastKeyWins && depth > 1:
 			b.set(m, key, value)
 			lines[key] = at.Line
 		case !reflect.DeepEqual(m[key], value):

@@ -127,6 +127,7 @@ func TestSeveralClusters(t *testing.T) {
 			f.expect(verb+" health --contexts east --context west", 2, "", "--context is for one cluster")
 		}
 		f.expect("get health --contexts east,west --token t", 2, "", "--token is for one cluster")
+		f.expect("get health --contexts east,west --user east", 2, "", "--user is for one cluster")
 		f.expect("get health --contexts e[", 2, "", "syntax error in pattern")
 		f.expect("get health --contexts east --health sick", 2, "", `"sick" is none of failed, degraded`)
 		f.expect("__complete get health --contexts east,", 0, "east,"+eks+"\neast,west\n:4\n", "Completion ended")
@@ -187,6 +188,7 @@ func TestSeveralClusters(t *testing.T) {
 			t.Errorf("a watch that ends without west gave %+v", got)
 		}
 		must(t, f.west.Resume())
+		table.Await("note: west: it answers again")
 		table.Await("ADDED      west")
 		lines.Await(`"cluster":"west"`)
 		if got := lines.Interrupt(); got.Status != 0 {

@@ -55,7 +55,7 @@ func (a *app) loadDucks() (apis.Catalog, error) {
 	definedIn := map[string]string{}
 	var errs []error
 	paths, source := pathsFrom(a.duckFiles, "--ducks", ducksVariable)
-	for file := range manifest.Files(paths, a.In, false) {
+	for file := range manifest.Files(paths, a.In, manifest.Options{}) {
 		ducks, err := ducksIn(file)
 		for _, d := range ducks {
 			if other, ok := definedIn[d.Name]; ok {

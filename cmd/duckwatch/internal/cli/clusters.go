@@ -23,7 +23,7 @@ import (
 const contextsFlag = "contexts"
 
 // oneClusterFlags say where one cluster is, or are credentials that the others should not be sent.
-var oneClusterFlags = []string{"context", "cluster", "server", "tls-server-name", "certificate-authority", "token", "client-certificate", "client-key"}
+var oneClusterFlags = []string{"context", "cluster", "server", "tls-server-name", "certificate-authority", "user", "token", "client-certificate", "client-key"}
 
 func (a *app) addContextsFlag(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&a.contexts, contextsFlag, nil, "Several clusters, by the names of their contexts or by patterns, as in east,west,'prod-*'")
@@ -127,6 +127,9 @@ func (a *app) persist(ctx context.Context, attempt func() error) error {
 				err = next
 			}
 		}
+	}
+	if err == nil {
+		a.notef("note: %s", a.about("it answers again"))
 	}
 	return err
 }

@@ -44,15 +44,7 @@ func (it item) name() string {
 
 // rowOf gives an item in the form of the service's rows.
 func rowOf(d *duck.Definition, it item) feed.Row {
-	obj := it.Object
-	row := feed.Row{
-		UID: obj.GetUID(), Resource: it.Kind.String(), Kind: it.Kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName(),
-		Created: obj.GetCreationTimestamp(), Labels: obj.GetLabels(), Judgement: d.Judge(obj), Cells: d.Cells(obj),
-	}
-	if status := duck.Failure(obj); status != nil {
-		row.Causes = status.Details.Causes
-	}
-	return row
+	return feed.RowOf(d, it.Kind, it.Object, d.Judge(it.Object))
 }
 
 // A document is what a path is applied to: what the duck sees of an object, with

@@ -41,7 +41,7 @@ func (a *app) sharedOverrides() *clientcmd.ConfigOverrides {
 		}
 	}
 	return &clientcmd.ConfigOverrides{
-		Context:     clientcmdapi.Context{Namespace: *f.Namespace, AuthInfo: *f.AuthInfoName},
+		Context:     clientcmdapi.Context{Namespace: *f.Namespace},
 		AuthInfo:    clientcmdapi.AuthInfo{Impersonate: *f.Impersonate, ImpersonateUID: *f.ImpersonateUID, ImpersonateGroups: *f.ImpersonateGroup, ImpersonateUserExtra: extra},
 		ClusterInfo: clientcmdapi.Cluster{InsecureSkipTLSVerify: *f.Insecure, DisableCompression: *f.DisableCompression},
 		Timeout:     *f.Timeout,

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,19 +20,23 @@ import (
 type fileFlags struct {
 	// paths has those of -k too, which kustomizations then marks.
 	paths, kustomizations []string
-	recursive             bool
+	manifest.Options
 }
 
 func (f *fileFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().FuncP("filename", "f", "A `file`, a folder, or - for stdin, in YAML or JSON; may be repeated", func(path string) error {
-		f.paths = append(f.paths, path)
+		if _, err := os.Stat(path); err == nil {
+			f.paths = append(f.paths, path)
+		} else {
+			f.paths = append(f.paths, strings.Split(path, ",")...)
+		}
 		return nil
 	})
 	cmd.Flags().FuncP("kustomize", "k", "A `folder` with a kustomization, built as kubectl does; may be repeated", func(dir string) error {
 		f.paths, f.kustomizations = append(f.paths, dir), append(f.kustomizations, dir)
 		return nil
 	})
-	cmd.Flags().BoolVarP(&f.recursive, "recursive", "R", false, "Read the folders within a folder too")
+	cmd.Flags().BoolVarP(&f.Recursive, "recursive", "R", false, "Read the folders within a folder too")
 	_ = cmd.MarkFlagFilename("filename", manifest.Extensions...) // these fail only for an unknown flag
 	_ = cmd.MarkFlagDirname("kustomize")
 }
@@ -40,7 +45,7 @@ func (f *fileFlags) addTo(cmd *cobra.Command) {
 func (f fileFlags) read(stdin io.Reader) iter.Seq[manifest.File] {
 	return func(yield func(manifest.File) bool) {
 		for _, path := range f.paths {
-			files := manifest.Files([]string{path}, stdin, f.recursive)
+			files := manifest.Files([]string{path}, stdin, f.Options)
 			if slices.Contains(f.kustomizations, path) {
 				files = slices.Values([]manifest.File{kustomize(path)})
 			}

@@ -132,15 +132,7 @@ func (a *app) get(ctx context.Context, o *getOptions, args []string) error {
 }
 
 func (o *getOptions) shows(d *duck.Definition, obj duck.Object) bool {
-	switch {
-	case !o.health.admits(d, obj):
-		return false
-	case o.notReady:
-		return d.Judge(obj).State != duck.StateReady
-	case o.malformed:
-		return duck.IsStandIn(obj)
-	}
-	return true
+	return o.health.admits(d, obj) && (!o.notReady || d.Judge(obj).State != duck.StateReady) && (!o.malformed || duck.IsStandIn(obj))
 }
 
 func (o *getOptions) nothingToShow(s *selection, total int) string {

@@ -33,6 +33,7 @@ func (a *app) namedIn(ctx context.Context, files fileFlags, resources []string, 
 	if err != nil {
 		return nil, err
 	}
+	files.LastKeyWins = true
 	var named []*metav1.PartialObjectMetadata
 	for file, obj := range a.scan(ctx, files) {
 		// Helm has the server name such a hook, so nothing leads to it.
@@ -71,7 +72,7 @@ func textsOf(obj *unstructured.Unstructured, member string) map[string]string {
 func metadataOf(obj *unstructured.Unstructured) (*metav1.PartialObjectMetadata, error) {
 	meta := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 		Name: obj.GetName(), Namespace: obj.GetNamespace(), Annotations: textsOf(obj, "annotations"),
-		UID: obj.GetUID(), Generation: obj.GetGeneration(), CreationTimestamp: obj.GetCreationTimestamp(),
+		UID: obj.GetUID(), Generation: obj.GetGeneration(),
 	}}
 	delete(meta.Annotations, corev1.LastAppliedConfigAnnotation) // which repeats the object
 	for _, field := range []string{"name", "namespace"} {

@@ -29,7 +29,8 @@ func (a *app) whyOfFiles(ctx context.Context, d *duck.Definition, o *whyOptions,
 	if i := slices.IndexFunc(refs, func(r reference) bool { return r.name == "" }); i >= 0 {
 		return errNoObject(refs[i])
 	}
-	o.files.recursive = o.files.recursive || slices.ContainsFunc(o.files.paths, isClusterInfo)
+	o.files.LastKeyWins = true // it may be a manifest
+	o.files.Recursive = o.files.Recursive || slices.ContainsFunc(o.files.paths, isClusterInfo)
 	var objects []*unstructured.Unstructured
 	for _, obj := range a.objectsIn(ctx, o.files) {
 		objects = append(objects, obj)

@@ -47,11 +47,12 @@ type standing struct {
 	// IsIntended says that it is not healthy only because it was told to pause, runs to
 	// completion, or is a claim for which no volume has been asked.
 	IsIntended bool
+	Finished   bool
 }
 
 func standingOf(kind *kinds.Kind, obj duck.Object, j duck.Judgement) *standing {
 	isIdle := j.Reason == "Running" || j.Reason == "Pending" && kind.GroupKind() == claims && !builtin.IsAskedFor(obj)
-	return &standing{j.Verdict, j.State, j.Health, j.Reason, j.Health == duck.Suspended || j.Health == duck.Progressing && isIdle}
+	return &standing{j.Verdict, j.State, j.Health, j.Reason, j.Health == duck.Suspended || j.Health == duck.Progressing && isIdle, j.Finished}
 }
 
 func (p *packed) GetNamespace() string       { return p.Namespace }
@@ -96,7 +97,8 @@ func (k *packer) pack(obj duck.Object) *packed {
 	if p.said == 0 {
 		j.Since = metav1.Time{} // the Record may add its own
 	}
-	row := k.openRow(room.row[:], obj, j, p.Owner)
+	row, _ := encode(room.row[:], RowOf(k.duck, *k.Kind, obj, j)) // strings and times cannot fail
+	row = bytes.TrimSuffix(row, []byte("}"))
 	var last []byte
 	if duck.IsStandIn(obj) {
 		last, _ = encode(nil, watchline.Metadata(obj)) // it was decoded from JSON
@@ -140,20 +142,19 @@ type Row struct {
 	Causes []metav1.StatusCause `json:"causes,omitempty"`
 }
 
-// openRow returns the Row as JSON, without its closing brace.
-func (k *packer) openRow(room []byte, obj duck.Object, j duck.Judgement, owner *owner) []byte {
+// RowOf gives an object of a kind, which d has judged, as a Row.
+func RowOf(d *duck.Definition, kind kinds.Kind, obj duck.Object, j duck.Judgement) Row {
 	row := Row{
-		UID: obj.GetUID(), Resource: k.Kind.String(), Kind: k.Kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName(),
-		Created: obj.GetCreationTimestamp(), Labels: obj.GetLabels(), Judgement: j, Cells: k.duck.Cells(obj),
+		UID: obj.GetUID(), Resource: kind.String(), Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName(),
+		Created: obj.GetCreationTimestamp(), Labels: obj.GetLabels(), Judgement: j, Cells: d.Cells(obj),
 	}
-	if owner != nil {
+	if owner := ownerOf(obj); owner != nil {
 		row.Owner = owner.UID
 	}
 	if status := duck.Failure(obj); status != nil {
 		row.Causes = status.Details.Causes
 	}
-	data, _ := encode(room, row) // strings and times cannot fail
-	return bytes.TrimSuffix(data, []byte("}"))
+	return row
 }
 
 func (p *packed) text(from, to int32) Text { return Text{block: p.Block, from: from, to: to} }

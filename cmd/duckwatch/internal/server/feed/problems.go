@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/builtin"
 	"github.com/duckwatch/duckwatch/kinds"
 )
 
@@ -44,10 +46,19 @@ type Problem struct {
 // Alone returns the Problem of a record by itself.
 func Alone(r *Record) Problem { return Problem{r, r, r.Health, r.UnhealthySince} }
 
-// A member is a record, so many owners below the topmost.
-type member struct {
-	*Record
-	depth int
+// A member is a record and then its owners, up to the topmost that is unhealthy.
+type member []*Record
+
+func (m member) top() *Record { return m[len(m)-1] }
+
+// failure returns the topmost of them that has failed, or nil.
+func (m member) failure() *Record {
+	for _, r := range slices.Backward(m) {
+		if r.Health == duck.Failed {
+			return r
+		}
+	}
+	return nil
 }
 
 // Problems returns those among the visible records, in no order.
@@ -56,16 +67,16 @@ func (f *Feed) Problems(visible func(*Record) bool) []Problem {
 	groups, podTrouble := map[*Record][]member{}, map[string][]int64{}
 	for _, r := range f.Unhealthy() {
 		if visible(r) && !r.IsIntended {
-			top, depth := topmost(r, ownerOf)
-			groups[top] = append(groups[top], member{r, depth})
-			if r.Kind.GroupKind() == pods {
-				podTrouble[r.Namespace] = append(podTrouble[r.Namespace], r.UnhealthySince, cmp.Or(top.UnhealthySince, r.UnhealthySince))
+			m := climb(r, ownerOf)
+			groups[m.top()] = append(groups[m.top()], m)
+			if r.Kind.GroupKind() == pods && !r.Finished {
+				podTrouble[r.Namespace] = append(podTrouble[r.Namespace], r.UnhealthySince, cmp.Or(m.top().UnhealthySince, r.UnhealthySince))
 			}
 		}
 	}
 	problems := make([]Problem, 0, len(groups))
-	for top, members := range groups {
-		problems = append(problems, problemsOf(top, members)...)
+	for _, members := range groups {
+		problems = append(problems, problemsOf(members)...)
 	}
 	return slices.DeleteFunc(problems, func(p Problem) bool {
 		return p.Subject.goesWithPods() && slices.ContainsFunc(podTrouble[p.Subject.Namespace], func(since int64) bool {
@@ -78,17 +89,11 @@ func (f *Feed) Problems(visible func(*Record) bool) []Problem {
 // A record has no spec, so only the time tells which pods a budget or a claim has to do with.
 const together = 5 * 60
 
-var (
-	pods        = schema.GroupKind{Kind: "Pod"}
-	claims      = schema.GroupKind{Kind: "PersistentVolumeClaim"}
-	budgets     = schema.GroupKind{Group: "policy", Kind: "PodDisruptionBudget"}
-	autoscalers = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
-)
+var pods, claims = schema.GroupKind{Kind: "Pod"}, schema.GroupKind{Kind: "PersistentVolumeClaim"}
 
 // goesWithPods reports whether it is unwell in a way that brings about, or comes of, trouble in pods that it does not own.
 func (r *Record) goesWithPods() bool {
-	kind := r.Kind.GroupKind()
-	return kind == budgets && r.Reason == "InsufficientPods" || kind == autoscalers && r.Reason == "FailedGetResourceMetric" || kind == claims && r.Reason == "Pending"
+	return builtin.LacksReadyPods(r.Kind.GroupKind(), r.Reason) || r.Kind.GroupKind() == claims && r.Reason == "Pending"
 }
 
 // owners returns a function that gives the present owner of a record, or nil.
@@ -115,45 +120,66 @@ func (f *Feed) owners(visible func(*Record) bool) func(*Record) *Record {
 	}
 }
 
-// topmost looks past a healthy owner, unless r has failed: that owner has moved on.
+// climb looks past a healthy owner, unless r has failed: that owner has moved on.
 // Objects that own each other have no topmost, so each is its own.
-func topmost(r *Record, ownerOf func(*Record) *Record) (top *Record, depth int) {
-	top = r
-	chain := []types.UID{r.uid}
-	for o := ownerOf(r); o != nil && (o.Health != duck.Healthy || top.Health != duck.Failed); o = ownerOf(o) {
-		if slices.Contains(chain, o.uid) {
-			return r, 0
+func climb(r *Record, ownerOf func(*Record) *Record) member {
+	chain, top := member{r}, 0
+	for o := ownerOf(r); o != nil && (o.Health != duck.Healthy || chain[top].Health != duck.Failed); o = ownerOf(o) {
+		if slices.ContainsFunc(chain, func(below *Record) bool { return below.uid == o.uid }) {
+			return member{r}
 		}
-		if o.Health != duck.Healthy {
-			top, depth = o, len(chain)
+		if chain = append(chain, o); o.Health != duck.Healthy {
+			top = len(chain) - 1
 		}
-		chain = append(chain, o.uid)
 	}
-	return top, depth
+	return chain[:top+1]
 }
 
-func problemsOf(top *Record, members []member) []Problem {
-	rank := func(m member) int { return slices.Index(WorstFirst, m.Health) }
+// problemsOf divides the members under one top. What has failed stays on, and its alert must
+// not hide a new one. So each run that failed is a problem, all other failures are one, and so
+// is the rest, unless that only owns a failure.
+func problemsOf(members []member) (problems []Problem) {
+	var rest []member
+	failures, ownsFailure := map[*Record][]member{}, map[types.UID]bool{}
+	for _, m := range members {
+		failure := m.failure()
+		if failure == nil {
+			rest = append(rest, m)
+			continue
+		}
+		isPod := failure.Kind.GroupKind() == pods
+		if isReplaced := isPod && failure.Finished && failure.Owner != nil && failure.Owner.Group == appsv1.GroupName; !isReplaced {
+			for _, r := range m {
+				ownsFailure[r.uid] = true
+			}
+		}
+		if isPod || !failure.Finished {
+			failure = nil
+		}
+		failures[failure] = append(failures[failure], m)
+	}
+	for _, failed := range failures {
+		problems = append(problems, problemOf(failed))
+	}
+	if slices.ContainsFunc(rest, func(m member) bool { return !ownsFailure[m[0].uid] }) {
+		problems = append(problems, problemOf(rest))
+	}
+	return problems
+}
+
+func problemOf(members []member) Problem {
+	rank := func(m member) int { return slices.Index(WorstFirst, m[0].Health) }
 	mild := func(m member) int { return max(rank(m), slices.Index(WorstFirst, duck.Degraded)) }
 	worst := slices.MinFunc(members, func(a, b member) int {
-		return cmp.Or(rank(a)-rank(b), a.depth-b.depth, cmp.Compare(a.UnhealthySince, b.UnhealthySince), Compare(a.Record, b.Record))
+		return cmp.Or(rank(a)-rank(b), len(a)-len(b), cmp.Compare(a[0].UnhealthySince, b[0].UnhealthySince), Compare(a[0], b[0]))
 	})
 	// What has failed stays on after it was replaced, so at one depth the degraded come first.
 	cause := slices.MinFunc(members, func(a, b member) int {
-		return cmp.Or(mild(a)-mild(b), b.depth-a.depth, rank(b)-rank(a), Compare(a.Record, b.Record))
+		return cmp.Or(mild(a)-mild(b), len(b)-len(a), rank(b)-rank(a), Compare(a[0], b[0]))
 	})
-	// An evicted pod beside one that crashes is another fault, and its alert must not hide the new one.
-	if worst.Health == duck.Failed && cause.Health != duck.Failed && cause.depth == worst.depth {
-		hasFailed := func(m member) bool { return m.Health == duck.Failed }
-		failed := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !hasFailed(m) })
-		return append(problemsOf(top, failed), problemsOf(top, slices.DeleteFunc(members, hasFailed))...)
-	}
-	p := Problem{Subject: top, Cause: cause.Record, Health: worst.Health, Since: worst.UnhealthySince}
-	if p.Health == duck.Failed {
-		p.Subject = worst.Record
-	}
+	p := Problem{Subject: cmp.Or(worst.failure(), worst.top()), Cause: cause[0], Health: worst[0].Health, Since: worst[0].UnhealthySince}
 	for _, m := range members {
-		p.Since = min(p.Since, m.UnhealthySince)
+		p.Since = min(p.Since, m[0].UnhealthySince)
 	}
-	return []Problem{p}
+	return p
 }

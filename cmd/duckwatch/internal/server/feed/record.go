@@ -15,11 +15,23 @@ type Record struct {
 	UnhealthySince int64
 
 	since int64 // when it got its Health, in Unix time, or zero
+	// crashed is, of a pod, its last spell of being degraded.
+	crashed *spell
 }
+
+type spell struct{ since, until int64 }
+
+// relapse is how many seconds a container must run for the kubelet to forget its crashes.
+const relapse = 10 * 60
 
 // date completes a new Record from the one that it replaces, if any. Where an
 // unhealthy object does not say since when, that is when it was first seen so.
 func (r *Record) date(old *Record, now time.Time) {
+	if old != nil {
+		if r.crashed = old.crashed; old.Health == duck.Degraded && old.Kind.GroupKind() == pods {
+			r.crashed = &spell{old.UnhealthySince, now.Unix()}
+		}
+	}
 	if r.since = r.said; r.Health == duck.Healthy {
 		return
 	}
@@ -32,6 +44,10 @@ func (r *Record) date(old *Record, now time.Time) {
 	// An object that flaps, as in a crash loop, has been unhealthy throughout.
 	if old != nil && old.Health != duck.Healthy && old.IsIntended == r.IsIntended {
 		r.UnhealthySince = min(r.UnhealthySince, old.UnhealthySince)
+	}
+	// So has a pod that is ready between its crashes.
+	if r.Health == duck.Degraded && r.crashed != nil && now.Unix()-r.crashed.until < relapse {
+		r.UnhealthySince = min(r.UnhealthySince, r.crashed.since)
 	}
 }
 
