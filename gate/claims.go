@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/duckwatch/duckwatch/duck"
-	"github.com/duckwatch/duckwatch/informerfactory"
 	"github.com/duckwatch/duckwatch/internal/builtin"
 )
 
@@ -39,10 +38,8 @@ func (l *look) passUnaskedClaim(o *object, item *Item) bool {
 	// Being forbidden is an answer here. Any other trouble may hide a pod, and may pass.
 	isInDoubt := false
 	ask := func(q question) answer {
-		q.namespace = o.GetNamespace()
-		a := l.nearby.ask(l.ctx, q)
+		a := l.askNear(o, q)
 		isInDoubt = isInDoubt || (!a.isKnown() && !apierrors.IsForbidden(a.Err))
-		l.isRead = l.isRead && a.Phase != informerfactory.Syncing
 		return a
 	}
 	if slices.ContainsFunc(ask(question{kind: pods, shape: podShape}).objects, func(p duck.Object) bool { return p.(*pod).asksFor(o) }) {
@@ -50,26 +47,13 @@ func (l *look) passUnaskedClaim(o *object, item *Item) bool {
 	}
 	detail := "waits for a pod to finish its resize, and none has asked for it"
 	if isUnbound {
-		detail = l.lateBinding(wholeClaim(o, ask), ask)
+		detail = l.lateBinding(whole(o, &corev1.PersistentVolumeClaim{}, ask), ask)
 	}
 	if detail == "" || isInDoubt {
 		return false
 	}
 	item.Outcome, item.Detail = Met, detail
 	return true
-}
-
-func wholeClaim(o *object, ask func(question) answer) *corev1.PersistentVolumeClaim {
-	q := question{kind: claims, shape: duck.ShapeOf(&corev1.PersistentVolumeClaim{})}
-	a := ask(q)
-	if apierrors.IsForbidden(a.Err) {
-		q.field, q.value = metav1.ObjectNameField, o.GetName()
-		a = ask(q)
-	}
-	if i := slices.IndexFunc(a.objects, func(c duck.Object) bool { return c.GetUID() == o.GetUID() }); i >= 0 {
-		return a.objects[i].(*corev1.PersistentVolumeClaim)
-	}
-	return nil
 }
 
 func classOf(claim *corev1.PersistentVolumeClaim) string {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/duckwatch/duckwatch/apis"
 	"github.com/duckwatch/duckwatch/duck"
+	"github.com/duckwatch/duckwatch/internal/builtin"
 	"github.com/duckwatch/duckwatch/why"
 )
 
@@ -45,7 +46,17 @@ func (l *look) applyClocks() {
 		return
 	}
 	restarted := l.timePods()
+	isRollingOut := map[string]bool{}
 	for _, c := range l.counted {
+		if mayRunPods(c.object) && l.items[c.index].Outcome == Waiting {
+			isRollingOut[c.GetNamespace()] = true
+		}
+	}
+	for _, c := range l.counted {
+		if isRollingOut[c.GetNamespace()] && !c.degradedSince.IsZero() && builtin.LacksReadyPods(c.kind, c.item.Reason) {
+			c.degradedSince = l.now // its pods have clocks of their own
+			continue
+		}
 		// A pod under a controller is timed as that one's, if it is of the current revision.
 		isTimed := l.MaxDegraded > 0 && !c.degradedSince.IsZero() && (c.isRoot || c.kind != pods)
 		if item := &l.items[c.index]; isTimed && item.Outcome == Waiting && l.now.Sub(c.degradedSince) >= l.MaxDegraded {

@@ -53,12 +53,18 @@ func (g *gate) excuseIf(name string, obj metav1.Object, meansKind func(*argument
 	switch {
 	case excuse != "" || obj == nil:
 		return excuse
-	case strings.EqualFold(obj.GetAnnotations()[ignoreAnnotation], "true"):
+	case strings.EqualFold(obj.GetAnnotations()[ignoreAnnotation], "true") && !hasCopiedAnnotations(obj):
 		return "it is ignored, by its annotation " + ignoreAnnotation
 	case len(hooks) > 0 && !slices.ContainsFunc(hooks, func(hook string) bool { return hook != "test" && !strings.HasPrefix(hook, "test-") }):
 		return isTestHook
 	}
 	return ""
+}
+
+// hasCopiedAnnotations is true of a Deployment's ReplicaSet, which keeps those that the Deployment has dropped.
+func hasCopiedAnnotations(obj metav1.Object) bool {
+	ref := metav1.GetControllerOfNoCopy(obj)
+	return ref != nil && kindIn(ref) == deployments
 }
 
 // isKept reports whether helm uninstall leaves obj, and nothing else has begun to delete it.
@@ -84,7 +90,7 @@ func (l *look) leaveToController(o *object, item *Item, controllers []*object) (
 		return false
 	}
 	top := controllers[len(controllers)-1]
-	if i := slices.IndexFunc(controllers, func(c *object) bool { return c.excuse != "" }); i >= 0 {
+	if i := slices.IndexFunc(controllers, func(c *object) bool { return c.excuse != "" || l.isDeletion && !c.isGone && isKept(c) }); i >= 0 {
 		return skip("it belongs to " + controllers[i].item.label + ", which does not count")
 	}
 	isOldFailure := item.Outcome == Failed && o.failedBefore(top.specAt)

@@ -61,7 +61,7 @@ func (o Options) parseGoal() (goal, error) {
 // assess gives an object's outcome, and the grounds for it.
 func (g goal) assess(obj duck.Object, j duck.Judgement) (Outcome, string) {
 	switch obstacle := g.obstacle(obj, j); {
-	case obstacle == "" && j.Reason == "PartlyUpdated":
+	case obstacle == "" && (j.Reason == "PartlyUpdated" || j.Reason == "NoNodes"):
 		return Met, bulletin.WithGrounds(g.met, j.Reason, j.Message)
 	case obstacle == "":
 		return Met, g.met

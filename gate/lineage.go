@@ -19,9 +19,10 @@ var (
 	deployments  = schema.GroupKind{Group: appsv1.GroupName, Kind: "Deployment"}
 	statefulSets = schema.GroupKind{Group: appsv1.GroupName, Kind: "StatefulSet"}
 	daemonSets   = schema.GroupKind{Group: appsv1.GroupName, Kind: "DaemonSet"}
+	jobs         = schema.GroupKind{Group: "batch", Kind: "Job"}
 
 	// workloads are the built-in kinds whose pods belong to a release.
-	workloads = []schema.GroupKind{pods, replicaSets, deployments, statefulSets, daemonSets, {Group: "batch", Kind: "Job"}, {Kind: "ReplicationController"}}
+	workloads = []schema.GroupKind{pods, replicaSets, deployments, statefulSets, daemonSets, jobs, {Kind: "ReplicationController"}}
 )
 
 func isCustom(kind schema.GroupKind) bool { return !builtin.HasGroup(kind.Group) }

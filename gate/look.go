@@ -229,8 +229,16 @@ func (l *look) addObject(o *object, isCurrent, areKindsRead bool) {
 	case item.Outcome == Failed && (!areKindsRead || !areKnown) && !o.isNamed && metav1.GetControllerOfNoCopy(o) != nil:
 		item.Outcome = Waiting
 	}
-	if counts && item.Outcome == Waiting && l.isReadiness && !o.isGone {
-		counts = !l.passUnaskedClaim(o, &item)
+	switch {
+	case !counts || !l.isReadiness || o.isGone:
+	case item.Outcome == Waiting:
+		counts = !l.passUnaskedClaim(o, &item) && !l.passIdleBudget(o, &item)
+	case item.Outcome == Met:
+		l.doubtOldNews(o, &item)
+	case item.Outcome == Failed:
+		if other := l.mender(o); other != nil {
+			item.Outcome, item.Detail = Waiting, "its failure is older than the last change of "+other.item.label+": "+item.Detail
+		}
 	}
 	l.hasObjects = l.hasObjects || (item.Outcome != Left && item.Outcome != Skipped)
 	switch hooks := hooksOf(o); {

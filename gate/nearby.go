@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,6 +58,28 @@ func (n *nearby) ask(ctx context.Context, q question) answer {
 		n.answers[q] = a
 	}
 	return a
+}
+
+// askNear asks in the namespace of o. The look is not read until there is an answer.
+func (l *look) askNear(o *object, q question) answer {
+	q.namespace = o.GetNamespace()
+	a := l.nearby.ask(l.ctx, q)
+	l.isRead = l.isRead && a.Phase != informerfactory.Syncing
+	return a
+}
+
+// whole reads again, as the type of example, an object of which the wait has only a duck. It is nil if that fails.
+func whole[T duck.Object](o *object, example T, ask func(question) answer) (found T) {
+	q := question{kind: o.kind, shape: duck.ShapeOf(example)}
+	a := ask(q)
+	if apierrors.IsForbidden(a.Err) {
+		q.field, q.value = metav1.ObjectNameField, o.GetName()
+		a = ask(q)
+	}
+	if i := slices.IndexFunc(a.objects, func(c duck.Object) bool { return c.GetUID() == o.GetUID() }); i >= 0 {
+		found = a.objects[i].(T)
+	}
+	return found
 }
 
 func (n *nearby) read(ctx context.Context, q question) answer {

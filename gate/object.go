@@ -1,13 +1,10 @@
 package gate
 
 import (
-	"bytes"
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 
@@ -28,6 +25,8 @@ type object struct {
 
 	// specAt is when its spec was last changed. It is zero if that never happened.
 	specAt time.Time
+	// appliedAt is when it had last been written, but for its status, when the wait first saw it.
+	appliedAt time.Time
 	// metSince and degradedSince go by this machine's clock. Each is zero unless that holds now.
 	metSince, degradedSince time.Time
 	hasMet, isGone          bool
@@ -74,6 +73,7 @@ func (g *gate) judge(r *resource, obj duck.Object) *object {
 		suspect: &why.Ref{Group: r.kind.Resource.Group, Kind: r.kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()},
 	}}
 	o.item.Outcome, o.item.Detail = g.assess(obj, j)
+	o.appliedAt = lastApplied(obj)
 	if obj.GetGeneration() > 1 {
 		o.specAt = lastWrite(obj, "spec")
 	}
@@ -97,7 +97,7 @@ func (g *gate) judge(r *resource, obj duck.Object) *object {
 
 // continueFrom keeps the clocks of an earlier version running.
 func (o *object) continueFrom(last *object) {
-	o.hasMet = o.hasMet || last.hasMet
+	o.hasMet, o.appliedAt = o.hasMet || last.hasMet, last.appliedAt
 	if !o.metSince.IsZero() && !last.metSince.IsZero() {
 		o.metSince = last.metSince
 	}
@@ -126,39 +126,4 @@ func (g *gate) remove(ctx context.Context, r *resource, o *object) {
 	}
 	o.isGone, item.Removed, item.suspect = true, true, nil
 	o.metSince, o.degradedSince = time.Time{}, time.Time{}
-}
-
-// lagBehind says how live is older than what a server returned as applied, if it is.
-func lagBehind(applied metav1.Object, live duck.Object) string {
-	switch {
-	case applied == nil || applied.GetUID() == "":
-	case applied.GetUID() == live.GetUID() && live.GetGeneration() < applied.GetGeneration():
-		return fmt.Sprintf("generation %d was applied, and the server still shows %d", applied.GetGeneration(), live.GetGeneration())
-	case applied.GetUID() != live.GetUID() && live.GetCreationTimestamp().Time.Before(applied.GetCreationTimestamp().Time):
-		return "the server still shows an older object of that name than the one that was applied"
-	}
-	return ""
-}
-
-// failedBefore reports whether its failure is older than a write of a spec.
-func (o *object) failedBefore(specAt time.Time) bool {
-	failedAt := o.item.Since.Time
-	if failedAt.IsZero() {
-		failedAt = lastWrite(o, "status")
-	}
-	// Times are in seconds. A controller may refuse a spec within one, but no deadline is that short.
-	isDeadline := o.item.Reason == "ProgressDeadlineExceeded"
-	return !failedAt.IsZero() && (failedAt.Before(specAt) || (failedAt.Equal(specAt) && isDeadline))
-}
-
-// lastWrite returns when the managers of a top-level member last changed the object,
-// or zero. Scaling is left out: it is an autoscaler's doing, and no release.
-func lastWrite(obj metav1.Object, member string) (last time.Time) {
-	for _, entry := range obj.GetManagedFields() {
-		isOwner := entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+member+`"`))
-		if isOwner && (entry.Subresource == "" || entry.Subresource == member) && entry.Time != nil && entry.Time.After(last) {
-			last = entry.Time.Time
-		}
-	}
-	return last
 }

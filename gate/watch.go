@@ -152,7 +152,11 @@ func (g *gate) open(ctx context.Context, r *resource, w *watch, at place) (err e
 			return identityOf(obj, g.readAs)
 		}
 		if obj.GetGeneration() <= 1 { // it has had no other spec
-			obj.SetManagedFields(nil)
+			writes := slices.Clone(obj.GetManagedFields())
+			for i, write := range writes {
+				writes[i] = metav1.ManagedFieldsEntry{Subresource: write.Subresource, Time: write.Time}
+			}
+			obj.SetManagedFields(writes)
 		}
 		return obj
 	})

@@ -46,6 +46,9 @@ func (r *release) stagePod(name, metadata, container string) {
 	r.setPodStatus(name, container)
 }
 
+// nextSecond lets what follows have a later time than what went before: the server's are in seconds.
+func nextSecond() { time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second))) }
+
 // No controller runs here, so the tests make each owner and pod.
 func TestWhichPodsCount(t *testing.T) {
 	server, admin := startCluster(t, cluster.Options{})
@@ -77,9 +80,7 @@ func TestWhichPodsCount(t *testing.T) {
 		target, owner := r.stageCustom("Namespaced", "version: 1", `{"phase":"Upgrading"}`)
 		r.stagePod("old", owner, crashLoop)
 		r.wait(admin, target+impatient).Expect(r, 3, "", "pod old has been degraded")
-		made, err := time.Parse(time.RFC3339, r.kubectl("get pod old -o jsonpath={.metadata.creationTimestamp}"))
-		must(r, err)
-		time.Sleep(time.Until(made.Add(time.Second))) // ages are in seconds
+		nextSecond()
 		r.kubectl("patch " + target + ` --type merge -p {"spec":{"version":2}}`)
 		wait := r.start(admin, "wait "+target+impatient)
 		wait.Await("Upgrading")
@@ -125,6 +126,36 @@ func TestWhichPodsCount(t *testing.T) {
 		r.stagePod("web-h-a", "labels: {pod-template-hash: h}, "+r.stage("apps/v1", "ReplicaSet", "web-h", deployment, workloadSpec, ""), crashLoop)
 		narrow := r.kubeconfigWith(server, mayWatch("", "pods"), mayWatch("apps", "deployments"))
 		r.wait(narrow, "deploy/web --timeout 0").Expect(r, 1, "", "Cause: Pod/web-h-a", "CrashLoopBackOff")
+	})
+
+	run("those of a Deployment that is ignored no longer", func(r *release) {
+		deployment := r.stage("apps/v1", "Deployment", "web", "", workloadSpec, `{"observedGeneration":1}`)
+		r.stagePod("web-1-a", r.stage("apps/v1", "ReplicaSet", "web-1", deployment+`, annotations: {duckwatch/ignore: "true"}`, workloadSpec, ""), crashLoop)
+		r.wait(admin, "deploy/web"+impatient).Expect(r, 3, "", "pod web-1-a has been degraded")
+	})
+
+	run("not those of what Helm keeps", func(r *release) {
+		set := r.stage("apps/v1", "StatefulSet", "db", "labels: {app: shop}, annotations: {helm.sh/resource-policy: keep}", workloadSpec, "")
+		r.stage("v1", "Pod", "db-0", "labels: {app: shop}, "+set, podSpec, "")
+		r.wait(admin, "health sts,pods -l app=shop --for delete --timeout 1m").Expect(r, 0, "", "it belongs to statefulset.apps/db")
+	})
+
+	stageBudget := func(r *release) {
+		r.stage("policy/v1", "PodDisruptionBudget", "web", "", selector+"minAvailable: 1", `{"observedGeneration":1,"expectedPods":1,"desiredHealthy":1}`)
+	}
+	run("a budget is not timed while its pods start", func(r *release) {
+		stageBudget(r)
+		r.stage("apps/v1", "Deployment", "web", "", workloadSpec, `{"observedGeneration":1}`)
+		r.wait(admin, "deploy/web pdb/web --max-degraded 1s --timeout 4s").Expect(r, 1, "", "timed out", "InsufficientPods")
+		r.wait(admin, "pdb/web"+impatient).Expect(r, 3, "", "InsufficientPods")
+	})
+
+	run("a budget does not wait for the pods of Jobs", func(r *release) {
+		stageBudget(r)
+		r.stage("v1", "Pod", "run-a", "labels: {app: shop}, "+r.stage("batch/v1", "Job", "run", "", template("web", "Never"), ""), podSpec, `{"phase":"Succeeded"}`)
+		r.wait(admin, "pdb/web --timeout 0").Expect(r, 0, "poddisruptionbudget.policy/web covers only the pods of Jobs, and is not waited for\n")
+		r.stage("v1", "Pod", "web-a", "labels: {app: shop}", podSpec, "")
+		r.wait(admin, "pdb/web --timeout 0").Expect(r, 1, "", "InsufficientPods")
 	})
 
 	run("a pass says that no pod was updated", func(r *release) {
