@@ -57,6 +57,8 @@ func TestARuleCanGiveDegradedAndAMessage(t *testing.T) {
 		{`"its replica lags, or is gone."`, `{lag: 1}`, "progressing: its replica lags, or is gone."},
 		{`副本落后`, `{lag: 1}`, "progressing: 副本落后"},
 		{`status.why`, `{lag: 9}`, "degraded: degraded is true: status.lag > 5"},
+		{`pods in error`, `{lag: 9}`, "degraded: pods in error"},
+		{`lag > 60s (see its status.)`, `{lag: 9}`, "degraded: lag > 60s (see its status.)"},
 		{`status.lag`, `{lag: 9}`, "degraded: degraded is true: status.lag > 5; message cannot be evaluated: its result is of type int, and not string"},
 	} {
 		j := judge(t, `{`+forDatabases+`, degraded: status.lag > 5, current: status.lag == 0, message: `+test.message+`}`, "status: "+test.status)

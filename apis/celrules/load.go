@@ -157,16 +157,17 @@ func (r *rule) read(entry any) error {
 			r.tests = append(r.tests, test{outcome, source, program})
 		}
 	}
-	if r.message.source = text("message"); r.message.source != "" {
-		if r.message.program, err = compile(r.message.source, version.WithKind(r.kind.Kind)); err != nil && !plainWords.MatchString(r.message.source) {
+	if r.message.source = text("message"); expression.MatchString(r.message.source) {
+		if r.message.program, err = compile(r.message.source, version.WithKind(r.kind.Kind)); err != nil {
 			return fmt.Errorf("message: %w", err)
 		}
 	}
 	return nil
 }
 
-// plainWords matches a sentence that cannot have been meant as an expression.
-var plainWords = regexp.MustCompile(`^[^\x00-\x7F]|^[\w'\x{80}-\x{10FFFF}-]+([,;:.]?\s+[\w'\x{80}-\x{10FFFF}-]+)+[.!]?$`)
+// expression matches a message that is no plain words. Those may parse too, as "pods in error" does, so it
+// goes by a string at the start or in a sum, a path into the object, or one path or call alone.
+var expression = regexp.MustCompile(`^['"]|[+?]\s*['"]|['"]\s*\+|\b(status|spec|metadata)[.\[][\w?'"]|^\w+[.(]\S+$`)
 
 // isAPIVersion keeps out a rule that could never apply, and would leave its kind to the conventions in silence.
 func isAPIVersion(v schema.GroupVersion) bool {

@@ -111,6 +111,7 @@ func nodeConditions(all conditions) duck.Diagnosis {
 		sign{"Ready", isFalse, duck.Degraded}, sign{"Ready", isUnknown, duck.Degraded},
 		sign{"NetworkUnavailable", isTrue, duck.Degraded}, sign{"MemoryPressure", isTrue, duck.Degraded},
 		sign{"DiskPressure", isTrue, duck.Degraded}, sign{"PIDPressure", isTrue, duck.Degraded},
+		sign{"KernelDeadlock", isTrue, duck.Degraded}, sign{"ReadonlyFilesystem", isTrue, duck.Degraded}, // of the node problem detector
 		sign{"Ready", isTrue, duck.Healthy})
 }
 

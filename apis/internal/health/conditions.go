@@ -75,7 +75,7 @@ func finalCondition(r *report) clue {
 	isReady := r.isReady()
 	return r.find(func(s *Statement) bool {
 		switch {
-		case s.Status == isTrue && s.is("complete", "completed"):
+		case s.Status == isTrue && s.is("complete", "completed", "finished"):
 			return r.headline == nil && phraseOf(s.Reason).statesFailure()
 		case s.Status == isTrue:
 			return s.is(finalTypes...) || s.words.endsIn("terminal") || (s.is("failed") && !isReady)
@@ -182,6 +182,8 @@ func otherConditions(r *report) (gravest clue) {
 			health = duck.Progressing
 		case s.isStep() && holds && alone && (!early || !s.words.endsIn(firstStepWords...)):
 			health = duck.Healthy
+		case s.is("running") && holds && alone && isTask && !r.hasEnded():
+			health = duck.Progressing
 		case s.is("running", "active") && holds && alone && !isTask && reason.meaning() == duck.Healthy && !s.is(s.Reason):
 			health = duck.Healthy // as in Running, for the reason Successful
 		case s.Status == isFalse && alone && !early && s.isAtRest(r, reason):
@@ -200,10 +202,12 @@ func (s *Statement) saysNotReady() bool {
 	return s.words.meaning() == "" && words.has("not") && words.has("ready")
 }
 
-// isAtRest reports whether a false condition is for work that has ended well, by its reason or because an alarm is off too.
+// isAtRest reports whether a false condition is for work that has ended well, by its reason or a short message, or because an alarm is off too.
 func (s *Statement) isAtRest(r *report, reason phrase) bool {
-	return s.is("progressing", "reconciling") && !reason.isNegated() && worse(reason.meaning(), duck.Healthy) == duck.Healthy &&
-		(reason.endsIn(doneWords...) || r.find(func(s *Statement) bool { return s.Status == isFalse && s.is("stalled", "degraded") }) != nil)
+	message := phraseOf(s.Message)
+	return s.is("progressing", "reconciling", "syncing") && !reason.isNegated() && worse(reason.meaning(), duck.Healthy) == duck.Healthy &&
+		(reason.endsIn(doneWords...) || len(message) <= 2 && !message.isNegated() && message.endsIn(doneWords...) ||
+			r.find(func(s *Statement) bool { return s.Status == isFalse && s.is("stalled", "degraded") }) != nil)
 }
 
 // isAmiss reports whether the reason or the status names trouble. Beside a headline it must be plain, or be about a step.
@@ -216,7 +220,7 @@ func (s *Statement) isAmiss(r *report, reason phrase) bool {
 			reason = message
 		}
 		return reason.meaning() == duck.Degraded && !s.isAlarm() && !s.isLack() &&
-			(r.headline == nil || reason.statesFailure() || s.isStep())
+			(r.headline == nil || reason.statesFailure() || s.isStep() || s.is("schedulable"))
 	}
 	return phraseOf(s.Status).statesFailure()
 }

@@ -51,12 +51,11 @@ func worse(a, b duck.Health) duck.Health {
 // diagnose gives a reason and no health if the status says nothing that we understand.
 func (r *report) diagnose() duck.Diagnosis {
 	c := r.consult(conventions)
-	if c.Health == duck.Degraded && r.hasEnded() && !r.holds("ready") && phase(r).Health != duck.Progressing {
-		c.Health, c.Since = duck.Failed, since(r.time(endWords))
-	}
-	c.Finished = r.isFinished(c.Health)
 	// A task that has run and ended well has got over whatever its parts went through.
-	if !c.Finished || (!r.hasStarted() && !r.hasEnded()) {
+	switch c = r.concluded(c); {
+	case c.Health == "": // its word may be in a member such as jobState
+		c = r.concluded(parts(r))
+	case !c.Finished || (!r.hasStarted() && !r.hasEnded()):
 		c = c.or(parts(r))
 	}
 	if pause := paused(r); pause.Health != "" && !c.Finished {
@@ -78,6 +77,15 @@ func (r *report) diagnose() duck.Diagnosis {
 		return c.Diagnosis
 	}
 	return duck.Diagnosis{Reason: "UnknownStatus", Message: r.silence(), Rule: ruleNoConvention}
+}
+
+// concluded makes trouble beside an end time final, and marks a task that has ended.
+func (r *report) concluded(c clue) clue {
+	if c.Health == duck.Degraded && r.hasEnded() && !r.holds("ready") && phase(r).Health != duck.Progressing {
+		c.Health, c.Since = duck.Failed, since(r.time(endWords))
+	}
+	c.Finished = r.isFinished(c.Health)
+	return c
 }
 
 func (r *report) silence() string {

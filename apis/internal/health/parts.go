@@ -38,7 +38,7 @@ func (w walk) field(r *report, f field, depth int) clue {
 	case string:
 		// A member such as podStates has a word under each name. Those of a task that has ended are its attempts.
 		isWord := f.words.endsIn(statusWords...) || (r.name != "" && f.words.without("message", "reason") != "" && isWordMap(r) && !w.whole.hasEnded())
-		if isWord && !slices.Contains(phaseNames, f.name) {
+		if isWord && !slices.Contains(phaseNames, f.name) && !f.words.has("admin") { // an admin state is a setting
 			return w.weigh(r, r.word(f.name, value))
 		}
 	case map[string]any:
@@ -172,7 +172,7 @@ func (w walk) weigh(part *report, c clue) clue {
 	case duck.Unknown:
 		counts = !isSummedUp && !c.isGuess
 	case duck.Healthy:
-		counts = (w.isNamed && c.Rule != "boolean") || c.by != nil || (part.name != "" && (c.Rule == "counts" || c.Rule == "replicas"))
+		counts = (w.isNamed && (c.Rule != "boolean" || part.name == "health")) || c.by != nil || (part.name != "" && (c.Rule == "counts" || c.Rule == "replicas"))
 	case duck.Suspended, duck.Terminating:
 		counts = w.isNamed && (!isSummedUp || (part == w.whole && phraseOf(c.Reason).is(restingWords...)))
 	}

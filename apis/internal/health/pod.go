@@ -185,7 +185,9 @@ func resourceGap(what string, asks, has corev1.ResourceList) string {
 	const leastMillis = 10 // a runtime rounds a smaller share of a CPU up
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 		asked, isAsked := asks[name]
-		if given, isGiven := has[name]; isAsked && isGiven && asked.Cmp(given) != 0 && max(asked.MilliValue(), given.MilliValue()) > leastMillis {
+		given, isGiven := has[name]
+		isRounded := name == corev1.ResourceMemory && max(asked.Value()-given.Value(), given.Value()-asked.Value()) <= 1 // 1.2Gi is no whole number of bytes
+		if isAsked && isGiven && asked.Cmp(given) != 0 && !isRounded && max(asked.MilliValue(), given.MilliValue()) > leastMillis {
 			return fmt.Sprintf("asks for a %s %s of %s and has %s", name, what, &asked, &given)
 		}
 	}

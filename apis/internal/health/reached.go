@@ -29,7 +29,8 @@ func replicaCounts(r *report) clue {
 	n, counted := rollout{desired: desired, available: desired}, false
 	for _, name := range availableNames {
 		if count, ok := r.status.number(name); ok {
-			n.available, counted = min(n.available, count), true
+			inUse, _ := r.status.number("allocatedReplicas") // a pool counts these apart from the ready
+			n.available, counted = min(n.available, count+inUse), true
 		}
 	}
 	if unavailable, _ := r.status.number(unavailableNames...); unavailable > 0 {

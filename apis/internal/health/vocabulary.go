@@ -19,7 +19,7 @@ var (
 	// earlyTypes are true long before an object is well.
 	earlyTypes = []string{"running", "active", "initialized", "initialised", "launched", "scheduled", "started"}
 	// restingWords end the types that are true while an object rests.
-	restingWords = []string{"paused", "suspended", "stopped", "hibernated", "hibernation", "shutdown"}
+	restingWords = []string{"paused", "suspended", "stopped", "hibernated", "hibernating", "hibernation", "shutdown"}
 )
 
 // The names of members.

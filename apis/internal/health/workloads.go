@@ -114,6 +114,9 @@ func (v *deploymentView) diagnose() duck.Diagnosis {
 var deploymentPaused = finding(duck.Suspended, "Paused", "spec.paused is true")
 
 func deployment(w workload) duck.Diagnosis {
+	if c := w.conditions.with(isFalse, "Progressing"); c != nil && c.Reason == "ReplicaSetCreateError" {
+		return c.means(duck.Degraded) // which does not advance observedGeneration
+	}
 	if d, ok := w.unobserved(); ok {
 		return d
 	}

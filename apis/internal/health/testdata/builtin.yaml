@@ -167,3 +167,6 @@
 - {apiVersion: storage.k8s.io/v1, kind: VolumeAttachment, want: progressing Attaching}
 - {apiVersion: storage.k8s.io/v1, kind: VolumeAttachment, want: degraded AttachError, status: {attached: false, attachError: {message: in use}}, says: in use}
 - {apiVersion: storage.k8s.io/v1, kind: VolumeAttachment, want: terminating Terminating, metadata: {deletionTimestamp: "2024-05-01T12:00:00Z"}, status: {attached: true, detachError: {message: busy}}, says: busy}
+- {apiVersion: v1, kind: Pod, want: healthy, spec: {containers: [{resources: {limits: {memory: 1.2Gi}}}]}, status: {phase: Running, conditions: [Ready=True], containerStatuses: [{resources: {limits: {memory: "1288490189"}}}]}}
+- {apiVersion: v1, kind: Node, want: degraded, status: {conditions: [Ready=True, ReadonlyFilesystem=True]}}
+- {apiVersion: apps/v1, kind: Deployment, want: degraded ReplicaSetCreateError, status: {observedGeneration: 1, conditions: [Progressing=False/ReplicaSetCreateError]}}

@@ -12,7 +12,7 @@
 - {want: unknown by no-convention, status: {parents: []}}
 - {want: unknown by no-convention, status: {storage: {health: HEALTH_OK}}}
 - {want: unknown by no-convention, status: {conditions: [Launched=True, Registered=True]}}
-- {want: unknown by no-convention, status: {conditions: [Created=True, Running=True], startTime: "2024-05-01T11:00:00Z"}}
+- {want: progressing by other-conditions, status: {conditions: [Created=True, Running=True], startTime: "2024-05-01T11:00:00Z"}}
 - {want: unknown by no-convention, status: {conditions: [Deprecated=True]}}
 - {want: unknown by no-convention, status: {conditions: [Scheduled=True, DriftFound=True]}}
 - {want: unknown by no-convention, status: {conditions: [Progressing=False/Waiting, Degraded=False]}}
@@ -240,4 +240,21 @@
 - {want: degraded by part-phases, status: {phase: Running, targets: [{state: Active, errors: [refused]}]}}
 - {want: degraded by part-phases, status: {phase: Completed, verdict: Fail}}
 - {want: healthy by part-phases, status: {lastUpdate: {state: succeeded}}}
-- {want: healthy by part-phases, status: {applicationState: {state: COMPLETED}, executorState: {a: FAILED, b: COMPLETED}, terminationTime: "2024-05-01T12:00:00Z"}}
+- {want: healthy by part-phases, status: {applicationState: {state: COMPLETED}, executorState: {a: FAILED, b: COMPLETED}, terminationTime: "2024-05-01T12:00:00Z"}, finished: true}
+
+# A task whose word is in a part of its status, or in a condition that is not its summary.
+- {want: failed, finished: true, status: {applicationState: {state: FAILED}, terminationTime: "2024-05-01T12:00:00Z"}}
+- {want: healthy, finished: true, status: {applicationState: {state: COMPLETED}, terminationTime: "2024-05-01T12:00:00Z"}}
+- {want: degraded, status: {applicationState: {state: FAILED}}}
+- {want: failed, status: {conditions: [Admitted=True, Finished=True/Failed]}}
+
+# What is no trouble, though its words are.
+- {want: healthy, status: {syncStatus: Succeeded, interfaces: [{linkAdminState: down}]}}
+- {want: healthy, spec: {replicas: 5}, status: {replicas: 5, readyReplicas: 2, allocatedReplicas: 3}}
+- {want: progressing, spec: {replicas: 5}, status: {replicas: 5, readyReplicas: 1, allocatedReplicas: 3}}
+- {want: suspended, status: {conditions: [Hibernating=True, Unreachable=True]}}
+
+- {want: healthy, status: {health: {healthy: true}}}
+- {want: healthy, status: {conditions: [{type: Syncing, status: "False", message: Sync Completed}]}}
+- {want: unknown, status: {conditions: [{type: Syncing, status: "False", message: Not completed}]}}
+- {want: degraded, status: {conditions: [Ready=True, Schedulable=False/DiskPressure]}}
