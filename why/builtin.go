@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/duckwatch/duckwatch/internal/plan"
 )
@@ -24,6 +25,8 @@ var (
 	services        = schema.GroupKind{Kind: "Service"}
 	volumes         = schema.GroupKind{Kind: "PersistentVolume"}
 	definitions     = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	mutators        = schema.GroupKind{Group: "admissionregistration.k8s.io", Kind: "MutatingWebhookConfiguration"}
+	validators      = schema.GroupKind{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration"}
 	apiServices     = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
 	daemonSets      = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
 	deployments     = schema.GroupKind{Group: "apps", Kind: "Deployment"}
@@ -49,9 +52,11 @@ var builtins = map[schema.GroupKind]func(*object, members){
 	autoscalers: (*object).readAutoscaler, budgets: (*object).readBudget, nodes: (*object).readNode, endpointSlices: (*object).readEndpoints,
 	deployments: (*object).readWorkload, replicaSets: (*object).readWorkload, replicators: (*object).readWorkload,
 	statefulSets: (*object).readWorkload, daemonSets: (*object).readWorkload, jobs: (*object).readWorkload, cronJobs: (*object).readWorkload,
+	mutators: (*object).readWebhooks, validators: (*object).readWebhooks,
 	volumes: func(o *object, volume members) {
 		claim := volume.at("spec", "claimRef")
 		o.claim = Ref{Kind: claims.Kind, Namespace: claim.text("namespace"), Name: claim.text("name")}
+		o.claimUID = types.UID(claim.text("uid"))
 	},
 	storageClasses: func(o *object, class members) {
 		o.awaitsPod = class.text("volumeBindingMode") == "WaitForFirstConsumer"
@@ -122,6 +127,17 @@ func (o *object) readIngress(content members) {
 	}
 	for i, tls := range spec.list("tls") {
 		o.route(fmt.Sprintf("spec.tls[%d].secretName", i), secrets, tls.text("secretName"), "")
+	}
+}
+
+// readWebhooks takes them for routes: one that leads nowhere refuses every request that it is asked about.
+func (o *object) readWebhooks(content members) {
+	o.isSilent, o.isRoute = true, true
+	for i, hook := range content.list("webhooks") {
+		if to := hook.at("clientConfig", "service"); to.text("name") != "" && hook.text("failurePolicy") != "Ignore" {
+			o.route(fmt.Sprintf("webhooks[%d].clientConfig.service", i), services, to.text("name"), to.scalar("port"))
+			o.links[len(o.links)-1].namespace = to.text("namespace")
+		}
 	}
 }
 

@@ -131,7 +131,7 @@ func (b *branch) relevance(e *edge) (rank int) {
 	gravity := e.cause.gravity()
 	if isTarget && e.isMissing && isCustom(b.Group) && !b.isSettled && e.link.ifMissing < always && !b.statement().alludesTo(e) {
 		gravity = byPresumedAbsence
-	} else if e.link == nil && b.hasOutlived(e) {
+	} else if e.link == nil && b.hasOutlived(e) || e.wasCalledOff() {
 		gravity = byWarning
 	}
 	for _, holds := range []bool{
@@ -151,6 +151,13 @@ func (b *branch) hasOutlived(part *edge) bool {
 	return part.Health == duck.Failed && b.Health != duck.Failed && isCustom(part.Group) && slices.ContainsFunc(b.edges, func(e *edge) bool {
 		return e.groupKind() == part.groupKind() && e.Health == duck.Healthy && e.Finished && !e.created.Before(part.created)
 	})
+}
+
+var calledOffWords = wordSet("cancelled canceled skipped superseded")
+
+// wasCalledOff is true of a task that something else has ended, as a sibling's failure does.
+func (b *branch) wasCalledOff() bool {
+	return b.isTroubled() && isCustom(b.Group) && slices.ContainsFunc(wordsOf(clip(b.Reason)), calledOffWords.Has)
 }
 
 func trueFirst(a, b bool) int {

@@ -42,14 +42,17 @@ const maxAsides = 5
 func (b *branch) chooseShown() {
 	b.shown = nil
 	var asides []string
+	noted := map[Ref]bool{}
 	for _, e := range b.edges {
 		switch {
 		case e.explains, (e.link == nil || e.link.isShown) && e.isNotable():
 			b.shown = append(b.shown, e)
-		case e.link == nil:
+		case e.link == nil, noted[e.Ref]:
 		case e.isMissing && e.link.ifMissing >= unlessExplained:
+			noted[e.Ref] = true
 			asides = append(asides, fmt.Sprintf("%s names %s, which does not exist", e.link.field, e.Ref))
 		case !e.isMissing && e.Health != duck.Healthy && e.Health != duck.Unknown:
+			noted[e.Ref] = true
 			asides = append(asides, fmt.Sprintf("%s names %s, which is %s", e.link.field, e.Ref, bulletin.Joined(string(e.Health), e.Reason)))
 		}
 	}
@@ -188,7 +191,7 @@ func (d drawing) fold(n *Node, b *branch, counted map[Ref]bool) {
 func details(top *branch, warnings []Event) (lines []string) {
 	cause := top.cause
 	for _, e := range warnings {
-		if !echo.MatchString(e.Message) && (e.Message == "" || !strings.Contains(cause.Message, e.Message)) {
+		if !echo.MatchString(e.Message) && (e.Message == "" || !strings.Contains(cause.Message, strings.TrimPrefix(e.Message, "Error creating: "))) {
 			lines = append(lines, "Warning "+bulletin.Joined(e.Reason, e.Message))
 		}
 	}

@@ -41,13 +41,30 @@ func (k *walk) followReferences(ctx context.Context, b *branch) {
 	if b.groupKind() == ingresses && b.Health == duck.Progressing && !slices.ContainsFunc(b.links, func(l link) bool { return l.kind == ingressClasses.Kind }) {
 		b.hints = append(b.hints, "it names no IngressClass")
 	}
-	if b.groupKind() == claims && b.awaitsPod && b.Health == duck.Progressing && len(b.events) == 0 {
-		b.isIdle = slices.ContainsFunc(b.edges, func(e *edge) bool { return e.groupKind() == storageClasses && e.awaitsPod })
-		if b.isIdle {
-			b.hints = append(b.hints, "its class gives it a volume only once a pod that mounts it has a Node")
-		} else if len(b.links) == 0 {
-			b.hints = append(b.hints, "it names no StorageClass, so only a volume that exists already will do")
+	if b.groupKind() == claims && b.Health == duck.Progressing && b.Reason == "Pending" {
+		b.checkClaim()
+	}
+}
+
+// checkClaim says what an unbound claim waits for, which its status does not.
+func (b *branch) checkClaim() {
+	for _, e := range b.edges {
+		switch {
+		case e.groupKind() != volumes || e.claim.Name == "":
+		case e.claim != b.Ref:
+			b.degrade("VolumeTaken", fmt.Sprintf("%s is reserved for %s in %s", e.Ref, e.claim, e.claim.Namespace))
+		case !mayBeSame(e.claimUID, b.uid):
+			b.degrade("VolumeTaken", fmt.Sprintf("%s is reserved for an earlier claim of this name", e.Ref))
 		}
+	}
+	if !b.awaitsPod || len(b.events) > 0 {
+		return
+	}
+	b.isIdle = slices.ContainsFunc(b.edges, func(e *edge) bool { return e.groupKind() == storageClasses && e.awaitsPod })
+	if b.isIdle {
+		b.hints = append(b.hints, "its class gives it a volume only once a pod that mounts it has a Node")
+	} else if len(b.links) == 0 {
+		b.hints = append(b.hints, "it names no StorageClass, so only a volume that exists already will do")
 	}
 }
 

@@ -52,6 +52,9 @@ func TestPods(t *testing.T) {
 	claim := func(spec string) string {
 		return object("PersistentVolumeClaim/data", "spec: {"+spec+"}, status: {phase: Pending}")
 	}
+	volume := func(claim string) string {
+		return object("PersistentVolume/disk", "spec: {claimRef: {namespace: shop, "+claim+"}}, status: {phase: Released}")
+	}
 	lost := node("lost", `{type: Ready, status: Unknown, reason: NodeStatusUnknown}`)
 	full := node("full", `{type: Ready, status: "True"}, {type: DiskPressure, status: "True"}`)
 	late := object("StorageClass/late", "volumeBindingMode: WaitForFirstConsumer")
@@ -81,6 +84,16 @@ func TestPods(t *testing.T) {
 		{"the claim is missing", web, deployment("web", unscheduled(`persistentvolumeclaim "data" not found`), data), "PersistentVolumeClaim/data", nil},
 		{"its class is", web, deployment("web", unscheduled(unbound), data) + claim("storageClassName: fast"), "StorageClass/fast", nil},
 		{"its volume is", web, deployment("web", unscheduled(unbound), data) + claim("storageClassName: manual, volumeName: disk"), "PersistentVolume/disk", says("!manual")},
+		{
+			"its volume is another's", web, deployment("web", unscheduled(unbound), data) + claim("volumeName: disk") + volume("name: old"),
+			"PersistentVolumeClaim/data", says("PersistentVolume/disk is reserved for PersistentVolumeClaim/old"),
+		},
+		{"or its predecessor's", "PersistentVolumeClaim/data", claim("volumeName: disk") + volume("name: data, uid: before"), "PersistentVolumeClaim/data", says("an earlier claim")},
+		{"but not its own", "PersistentVolumeClaim/data", claim("volumeName: disk") + volume("name: data"), "PersistentVolumeClaim/data", says("!reserved")},
+		{
+			"an init container does not start", web, deployment("web", "status: {phase: Pending, initContainerStatuses: [{name: proxy, started: false, state: {running: {}}}]}",
+				"initContainers: [{name: proxy, startupProbe: {tcpSocket: {port: 1}}, readinessProbe: {tcpSocket: {port: 2}}}]"), webPod, says("init container proxy", "startup probe", "!readiness"),
+		},
 		{"it has no class", web, deployment("web", unscheduled(unbound), data) + claim(""), "PersistentVolumeClaim/data", says("names no StorageClass")},
 		{
 			"its provisioner fails", web, deployment("web", unscheduled(unbound), data) + claim("storageClassName: other") + warn("PersistentVolumeClaim/data", "ProvisioningFailed", "no capacity"),
@@ -154,6 +167,10 @@ func TestServicesAndRoutes(t *testing.T) {
 		return strings.Replace(route(parent, "{name: web, port: 80}"), `status: "True"`, `status: "False", reason: Refused, message: `+message, 1) + up +
 			object("Gateway/edge", `status: {conditions: [{type: Programmed, status: "True"}], listeners: [{name: plain}, {name: tls, conditions: [{type: ResolvedRefs, status: "False", reason: BadCertificate}]}]}`)
 	}
+	const hooks = "ValidatingWebhookConfiguration/h"
+	hook := func(policy string) string {
+		return object(hooks, "webhooks: [{failurePolicy: "+policy+", clientConfig: {service: {namespace: far, name: web}}}]") + deployment("far/web", crashing, "") + service("far/web", "web")
+	}
 	mesh := func(routes string) string { return object("Mesh/m", "spec: {http: [{route: ["+routes+"]}]}, "+healthy) }
 	db := object("Service/db", "spec: {ports: [{port: 5432}]}")
 	slice := func(of, endpoints string) string {
@@ -214,6 +231,8 @@ func TestServicesAndRoutes(t *testing.T) {
 		{"the listener that it picks", "HTTPRoute/r", refused("{name: edge, sectionName: tls}", "its parent is not ready"), "Gateway/edge", nil},
 		{"and no other", "HTTPRoute/r", refused("{name: edge, sectionName: plain}", "its parent is not ready"), "HTTPRoute/r", nil},
 		{"nor any beside an error of its own", "HTTPRoute/r", refused("{name: edge}", "no listener of the parent matches its hostname"), "HTTPRoute/r", nil},
+		{"a webhook", hooks, hook("Fail"), webPod, nil},
+		{"that is ignored if it fails", hooks, hook("Ignore"), "", nil},
 		{"a destination by its host name", "Mesh/m", deployment("far/web", crashing, "") + service("far/web", "web") + mesh("{destination: {host: web.far.svc.cluster.local}}"), webPod, nil},
 		{"or its short one", "Mesh/m", up + mesh("{destination: {host: wbe}}"), "Service/wbe", nil},
 		{"not one that is outside, or gets nothing", "Mesh/m", up + mesh("{destination: {host: a.example}}, {destination: {host: canary}, weight: 0}"), "", nil},
@@ -294,6 +313,10 @@ func TestShapes(t *testing.T) {
 		{"nor is what it did next", app, a("storeRef: {name: s}", notReady("Failed", "analysis failed, rolled back")) + broken, "Store/s", nil},
 		{"a list that it speaks of", app, listing("Failed", "the pre-upgrade hook gave no result", "hooks: [{kind: Store, name: s}]") + broken, "Store/s", nil},
 		{"a missing input, if it is only called invalid", app, a("tokenSecretRef: {name: token}", notReady("ValidationFailed", "unable to validate app")), "Secret/token", nil},
+		{"even beside particulars", app, a("tokenSecretRef: {name: token}", notReady("ConfigurationInvalid", "could not build the mailer")), "Secret/token", nil},
+		{
+			"the part that failed, and not one that was called off", app, a("", vague) + object("Run/a", "status: {phase: Cancelled}", app) + object("Run/b", "status: {phase: Failed}", app), "Run/b", nil,
+		},
 		{"a password, whatever the symptom", app, a("passwordSecretRef: {name: smtp}", notReady("ConfigError", "the mailer is not configured")), "Secret/smtp", nil},
 		{"or a Service", app, a("serviceRef: {name: hook}", notReady("DeliveryFailed", "12 deliveries dropped")), "Service/hook", nil},
 		{"or what it acts on", app, a("targetRef: {kind: Deployment, name: web}", notReady("NoSamples", "no recommendation computed")), web, nil},

@@ -50,8 +50,9 @@ type object struct {
 	picks labels.Selector
 	// endpoints are those of an EndpointSlice.
 	endpoints []endpoint
-	// claim is the one that a volume is bound to.
-	claim Ref
+	// claim is the one that a volume is bound to, or reserved for. Its UID may be unknown.
+	claim    Ref
+	claimUID types.UID
 	// isDown is true of a Node that can run no pod.
 	isDown bool
 	// awaitsPod is true of a StorageClass that binds a claim only for a pod, and of

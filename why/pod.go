@@ -183,12 +183,15 @@ func suspectIn(p *corev1.Pod, diagnosis string) (c container) {
 	c.isMute = s.State.Waiting != nil && s.State.Waiting.Message == ""
 	c.hasRun, c.isPrevious = c.exit != nil || s.State.Running != nil, c.exit != nil && s.State.Terminated == nil
 	if i := slices.IndexFunc(specs, func(spec corev1.Container) bool { return spec.Name == s.Name }); i >= 0 {
-		c.hints = c.hintsIn(&specs[i], !s.Ready && s.State.Running != nil)
+		c.hints = c.hintsIn(&specs[i], s)
+		if i < len(p.Spec.InitContainers) && p.Status.Phase == corev1.PodPending && s.State.Running != nil && !s.Ready {
+			c.hints = slices.Insert(c.hints, 0, "it waits for its init container "+s.Name)
+		}
 	}
 	return c
 }
 
-func (c container) hintsIn(spec *corev1.Container, isUnready bool) (hints []string) {
+func (c container) hintsIn(spec *corev1.Container, status corev1.ContainerStatus) (hints []string) {
 	const killed, terminated = 137, 143
 	probe := func(name string, p *corev1.Probe) {
 		switch {
@@ -209,7 +212,10 @@ func (c container) hintsIn(spec *corev1.Container, isUnready bool) (hints []stri
 	case c.exit != nil && (c.exit.ExitCode == killed || c.exit.ExitCode == terminated):
 		probe("startup", spec.StartupProbe)
 		probe("liveness", spec.LivenessProbe)
-	case c.exit == nil && isUnready:
+	case c.exit != nil || status.Ready || status.State.Running == nil:
+	case spec.StartupProbe != nil && status.Started != nil && !*status.Started:
+		probe("startup", spec.StartupProbe)
+	default:
 		probe("readiness", spec.ReadinessProbe)
 	}
 	return hints

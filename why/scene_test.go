@@ -14,7 +14,7 @@ import (
 var groups = map[string]string{
 	"Pod": "", "Service": "", "Secret": "", "ConfigMap": "", "ServiceAccount": "", "PersistentVolumeClaim": "", "PersistentVolume": "", "Node": "", "Namespace": "",
 	"Deployment": "apps", "ReplicaSet": "apps", "StatefulSet": "apps", "Job": "batch", "CronJob": "batch", "HorizontalPodAutoscaler": "autoscaling",
-	"Ingress": "networking.k8s.io", "IngressClass": "networking.k8s.io", "StorageClass": "storage.k8s.io", "PodDisruptionBudget": "policy", "EndpointSlice": "discovery.k8s.io",
+	"Ingress": "networking.k8s.io", "IngressClass": "networking.k8s.io", "StorageClass": "storage.k8s.io", "PodDisruptionBudget": "policy", "EndpointSlice": "discovery.k8s.io", "ValidatingWebhookConfiguration": "admissionregistration.k8s.io",
 	"APIService": "apiregistration.k8s.io", "Gateway": "gateway.networking.k8s.io", "GatewayClass": "gateway.networking.k8s.io", "HTTPRoute": "gateway.networking.k8s.io",
 }
 

@@ -202,7 +202,7 @@ func (s *statement) supports(needed evidence, e *edge) bool {
 	case s.alludesTo(e):
 		return true
 	case s.has(faultWords):
-		return e.isMissing && s.isOnlyRefused && s.isVague
+		return e.isMissing && s.isOnlyRefused && (s.isVague || needed == unlessAtFault)
 	}
 	isAwaited := e.link == nil || e.link.isListed() || e.service != nil
 	return needed == unlessAtFault || s.isVague || s.isWaiting || isAwaited && s.has(reachWords) || e.isMissing && !holdsData(e.groupKind()) && s.has(absenceWords)
