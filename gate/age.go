@@ -2,6 +2,7 @@ package gate
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -73,8 +74,9 @@ func (l *look) mender(o *object) (first *object) {
 	}
 	for _, r := range l.resources {
 		for _, other := range r.objects {
-			isPart := other != o && !other.isGone && (other.isNamed || metav1.GetControllerOfNoCopy(other) == nil)
-			if isPart && other.appliedAt.After(failedAt) && (first == nil || other.item.label < first.item.label) {
+			isPart := other.isNamed || l.hasSelector() && metav1.GetControllerOfNoCopy(other) == nil
+			isNear := other != o && !other.isGone && other.excuse == "" && cmp.Or(other.GetNamespace(), o.GetNamespace()) == o.GetNamespace()
+			if isPart && isNear && other.appliedAt.After(failedAt) && (first == nil || other.item.label < first.item.label) {
 				first = other
 			}
 		}

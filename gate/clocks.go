@@ -45,16 +45,10 @@ func (l *look) applyClocks() {
 	if l.MaxDegraded == 0 && l.StableFor == 0 {
 		return
 	}
-	restarted := l.timePods()
-	isRollingOut := map[string]bool{}
+	restarted, isStarting := l.timePods()
 	for _, c := range l.counted {
-		if mayRunPods(c.object) && l.items[c.index].Outcome == Waiting {
-			isRollingOut[c.GetNamespace()] = true
-		}
-	}
-	for _, c := range l.counted {
-		if isRollingOut[c.GetNamespace()] && !c.degradedSince.IsZero() && builtin.LacksReadyPods(c.kind, c.item.Reason) {
-			c.degradedSince = l.now // its pods have clocks of their own
+		if (isStarting[c.GetNamespace()] || !l.isRead) && !c.degradedSince.IsZero() && builtin.LacksReadyPods(c.kind, c.item.Reason) {
+			c.degradedSince = l.now
 			continue
 		}
 		// A pod under a controller is timed as that one's, if it is of the current revision.
@@ -84,9 +78,9 @@ func (l *look) applyClocks() {
 }
 
 // timePods fails each item whose pod has been degraded for too long. It returns a
-// pod for each that has had a restart too lately.
-func (l *look) timePods() (restarted map[int]*pod) {
-	restarted = map[int]*pod{}
+// pod for each that has had a restart too lately, and the namespaces in which a server's pod is starting.
+func (l *look) timePods() (restarted map[int]*pod, isStarting map[string]bool) {
+	restarted, isStarting = map[int]*pod{}, map[string]bool{}
 	last := l.pods
 	l.pods = podClocks{}
 	for _, x := range l.lineages() {
@@ -118,6 +112,9 @@ func (l *look) timePods() (restarted map[int]*pod) {
 				continue
 			}
 			j := l.healthDuck().Judge(health[p.UID])
+			if j.Health == duck.Progressing && root.kind != jobs && j.Reason != "Running" {
+				isStarting[p.Namespace] = true
+			}
 			// A pod that has ended is replaced. One that can never start is not.
 			isDegraded := j.Health == duck.Degraded || j.Health == duck.Failed && !j.Finished
 			if item := &l.items[root.index]; clock.degradedFor(l.now, isDegraded, l.MaxDegraded) >= l.MaxDegraded && item.Outcome != Failed {
@@ -125,7 +122,7 @@ func (l *look) timePods() (restarted map[int]*pod) {
 			}
 		}
 	}
-	return restarted
+	return restarted, isStarting
 }
 
 // blame gives an item the outcome that one of its pods brings about.

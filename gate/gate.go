@@ -93,6 +93,9 @@ func newGate(config *rest.Config, objects []duck.Object, options Options) (_ *ga
 	if err := g.seek(objects); err != nil {
 		return nil, err
 	}
+	if g.discovers { // they would be about kinds that the user did not ask for
+		g.config.WarningHandler, g.config.WarningHandlerWithContext = rest.NoWarnings{}, nil
+	}
 	if g.config.QPS == 0 && g.config.RateLimiter == nil {
 		g.config.QPS = -1
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/duckwatch/duckwatch/informerfactory"
@@ -151,6 +152,13 @@ func (l *look) addAbsent(item Item, w *want, why string) {
 	l.add(item)
 }
 
+func absence(kind schema.GroupKind) string {
+	if kind == jobs {
+		return "it does not exist; if ttlSecondsAfterFinished has removed it, how it ended is not known"
+	}
+	return "it does not exist"
+}
+
 // addKind adds what a kind means for the wait, whatever its objects are like.
 func (l *look) addKind(r *resource) {
 	name := r.kind.String()
@@ -182,7 +190,7 @@ func (l *look) addKind(r *resource) {
 		case !watch.isCurrent():
 			l.addUnread(itemAt(at), watch.Sync, l.discovers)
 		case w.name != "" && r.objects[at] == nil && !seen[w.name]:
-			l.addAbsent(itemAt(at), w, "it does not exist")
+			l.addAbsent(itemAt(at), w, absence(r.kind.GroupKind()))
 		case w.name == "" && watch.Phase == informerfactory.Missing && !l.isDeletion && !l.discovers:
 			item := itemAt(at)
 			item.Outcome, item.Detail = Waiting, "the server does not serve it"

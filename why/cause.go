@@ -43,7 +43,7 @@ func (b *branch) isExplainedByPart(e *edge) bool {
 
 // hasMovedOn reports whether a workload has made another pod in the place of one that ended, or has been refused one.
 func (b *branch) hasMovedOn(ended *pod) bool {
-	return b.Reason == refusalReason || slices.ContainsFunc(b.events, func(e Event) bool { return e.Reason == refusalReason }) ||
+	return b.isRefused() ||
 		slices.ContainsFunc(b.edges, func(e *edge) bool {
 			return e.pod != nil && !e.isOld && (b.groupKind() != daemonSets || cmp.Or(e.pod.node, ended.node) == ended.node)
 		})
@@ -51,6 +51,10 @@ func (b *branch) hasMovedOn(ended *pod) bool {
 
 // refusalReason is that of a controller which may not create what it is to own.
 const refusalReason = "FailedCreate"
+
+func (b *branch) isRefused() bool {
+	return b.Reason == refusalReason || slices.ContainsFunc(b.events, func(e Event) bool { return e.Reason == refusalReason })
+}
 
 // isExplainedByTarget reports whether what b refers to is why b is in trouble, and not only in trouble too.
 func (b *branch) isExplainedByTarget(e *edge) bool {

@@ -147,6 +147,11 @@ func TestRelevance(t *testing.T) {
 				pod("Pod/d-a", running, "", "DaemonSet/d") + pod("Pod/d-b", evicted, "nodeName: full", "DaemonSet/d") + node("full", `{type: Ready, status: "True"}, {type: DiskPressure, status: "True"}`), "Node/full", nil,
 		},
 		{"a run that is stuck", "CronJob/c", object("CronJob/c", "") + run("j", "09:00", "status: {active: 1}") + pod("Pod/p", pulling, "", "Job/j"), "Pod/p", says("ImagePullBackOff")},
+		{"one that is refused its pods", "CronJob/c", object("CronJob/c", "") + run("j", "09:00", "status: {startTime: "+at("09:00")+"}") + warn("Job/j", "FailedCreate", "violates PodSecurity"), "Job/j", says("PodSecurity")},
+		{
+			"a pod that outlasts a rollback", "StatefulSet/s", object("StatefulSet/s", replicas("s", 1, 0, "updateRevision: s-2")) +
+				strings.Replace(pod("Pod/s-0", crashing, "", "StatefulSet/s"), "app: s", "controller-revision-hash: s-1", 1), "Pod/s-0", says("of an earlier revision"),
+		},
 		{"one that is starting", "CronJob/c", object("CronJob/c", "") + run("j", "09:00", "status: {active: 1}") + pod("Pod/p", starting, "", "Job/j"), "", nil},
 		{
 			"a failed run before the next that is under way", "CronJob/c", object("CronJob/c", "status: {lastScheduleTime: "+at("09:00")+", lastSuccessfulTime: "+at("01:00")+"}") +

@@ -153,6 +153,7 @@ func (k *walk) judge(ctx context.Context, b *branch) *branch {
 	}
 	b.markOld()
 	b.inheritKills()
+	b.explainOldPods()
 	if b.groupKind() == cronJobs && b.Health == duck.Healthy {
 		b.checkRuns(warnings())
 	}
@@ -219,9 +220,18 @@ func (b *branch) checkRuns(warnings []Event) {
 		}
 	}
 	for _, e := range b.edges {
-		if !e.isOld && !e.Finished && e.cause != nil && e.cause.Health == duck.Degraded {
+		if !e.isOld && !e.Finished && e.cause != nil && (e.cause.Health == duck.Degraded || e.Reason == "NoPods" && e.isRefused()) {
 			b.degrade("RunStuck", fmt.Sprintf("its run %s is not getting on", e.Ref))
 			b.convict(e)
+		}
+	}
+}
+
+// explainOldPods tells how to get past a StatefulSet's broken pod, which not even a rollback replaces.
+func (b *branch) explainOldPods() {
+	for _, e := range b.edges {
+		if b.groupKind() == statefulSets && e.isOld && e.Health == duck.Degraded {
+			e.hints = append(e.hints, fmt.Sprintf("it is of an earlier revision, and %s may not replace it until it is ready or deleted", b.Ref))
 		}
 	}
 }

@@ -26,6 +26,7 @@ func TestWhichReleaseAStatusIsAbout(t *testing.T) {
 		r.start(admin, line).Wait().Expect(r, 3, "", "ProgressDeadlineExceeded")
 		nextSecond()
 		r.kubectl(`patch secret login -p {"stringData":{"password":"p"}}`)
+		r.start(admin, line+" --ignore secrets").Wait().Expect(r, 3, "", "ProgressDeadlineExceeded")
 		wait := r.start(admin, line)
 		wait.Await("its failure is older than the last change of secret/login")
 		r.stage("apps/v1", "Deployment", "web", "", workloadSpec, available)

@@ -145,9 +145,10 @@ func TestWhichPodsCount(t *testing.T) {
 	}
 	run("a budget is not timed while its pods start", func(r *release) {
 		stageBudget(r)
-		r.stage("apps/v1", "Deployment", "web", "", workloadSpec, `{"observedGeneration":1}`)
-		r.wait(admin, "deploy/web pdb/web --max-degraded 1s --timeout 4s").Expect(r, 1, "", "timed out", "InsufficientPods")
-		r.wait(admin, "pdb/web"+impatient).Expect(r, 3, "", "InsufficientPods")
+		set := r.stage("apps/v1", "StatefulSet", "web", "", workloadSpec, `{"observedGeneration":1}`)
+		r.wait(admin, "sts/web pdb/web --max-degraded 1s --timeout 5m").Expect(r, 3, "", "InsufficientPods")
+		r.stagePod("web-0", set, `"ready":false,"restartCount":0,"state":{"running":{}}`)
+		r.wait(admin, "sts/web pdb/web --max-degraded 1ms --timeout 3s").Expect(r, 1, "", "timed out", "InsufficientPods")
 	})
 
 	run("a budget does not wait for the pods of Jobs", func(r *release) {
