@@ -43,8 +43,6 @@ type roster struct {
 type member struct {
 	Target
 	lease *informerfactory.Lease[duck.Object]
-	// wasAbsent is set if the last survey had no version of it.
-	wasAbsent bool
 }
 
 // An Option changes what [Start] follows, or how it waits.

@@ -91,7 +91,7 @@ func (f *Flock[T]) adopt(ctx context.Context, survey *kinds.Survey, selection Se
 		}
 		taken[target.key(f.duck)] = true
 		m, err := held[target.key(f.duck)], error(nil)
-		if m.Target, m.wasAbsent = target, false; m.lease == nil {
+		if m.Target = target; m.lease == nil {
 			m.lease, err = f.acquire(ctx, target)
 		}
 		if err != nil {
@@ -106,7 +106,7 @@ func (f *Flock[T]) adopt(ctx context.Context, survey *kinds.Survey, selection Se
 		case taken[key]:
 		case selection.hasResourceOf(m.Target):
 			dropped = append(dropped, m)
-		case selection.mayHide(m.Target) || f.mayLiveOn(ctx, survey, &m):
+		case selection.mayHide(m.Target) || f.mayLiveOn(ctx, survey, m):
 			next.members = append(next.members, m)
 		default:
 			dropped = append(dropped, m)
@@ -126,15 +126,14 @@ func (f *Flock[T]) adopt(ctx context.Context, survey *kinds.Survey, selection Se
 }
 
 // mayLiveOn reports whether a member that is no longer selected has objects that dropping
-// it would wrongly call deleted, because only its version has gone.
-func (f *Flock[T]) mayLiveOn(ctx context.Context, survey *kinds.Survey, m *member) bool {
+// it would wrongly call deleted, because only its version has gone, or discovery lacks it for now.
+func (f *Flock[T]) mayLiveOn(ctx context.Context, survey *kinds.Survey, m member) bool {
 	versions := survey.Versions(m.Kind)
 	switch {
 	case !slices.ContainsFunc(m.lease.States(), func(s informerfactory.State) bool { return s.Objects > 0 }):
 		return false
-	case len(versions) == 0: // which is so for a moment while one version takes another's place
-		m.wasAbsent = !m.wasAbsent
-		return m.wasAbsent
+	case len(versions) == 0: // the lease weighs its own evidence, and empties if the kind has gone
+		return true
 	case slices.ContainsFunc(versions, func(k kinds.Kind) bool { return k.Resource == m.Resource }):
 		return false
 	}

@@ -103,6 +103,9 @@ func (s *Survey) Find(ref duck.KindRef) (Kind, error) {
 	if i := slices.IndexFunc(s.served, func(k served) bool { return k.is(ref) }); i >= 0 {
 		return Kind{}, fmt.Errorf("find %s: %w; the server has it in %s", name, ErrNotServed, s.served[i].Resource.GroupVersion())
 	}
+	if err := s.failedGroups()[ref.Group]; err != nil {
+		return Kind{}, fmt.Errorf("find %s: %w; discovery of another version failed: %w", name, ErrNotServed, err)
+	}
 	return Kind{}, fmt.Errorf("find %s: %w", name, notServed("check the spelling, or install its CRD"))
 }
 

@@ -101,6 +101,7 @@ func TestFindReportsAnAbsenceOnlyWhereDiscoveryAnswered(t *testing.T) {
 		"known before its group failed":  {partial, duck.KindRef{Group: "g", Kind: "Route"}, "v0/routes"},
 		"preferred before that":          {partial, duck.KindRef{Group: "g", Kind: "Gateway"}, "v2/gateways"},
 		"unknown in a failed group":      {partial, duck.KindRef{Group: "g", Kind: "Cat"}, "unsure: it is down"},
+		"perhaps in a failed version":    {partial, duck.KindRef{Group: "g", Version: "v1", Kind: "Cat"}, "elsewhere: it is down"},
 		"unknown in another group":       {partial, duck.KindRef{Group: "h", Kind: "Cat"}, "absent: install its CRD"},
 		"known before all failed":        {down, duck.KindRef{Group: "g", Kind: "Route"}, "v0/routes"},
 		"unknown behind a gateway's 404": {down, duck.KindRef{Group: "h", Kind: "Cat"}, "unsure: not found"},

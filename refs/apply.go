@@ -112,7 +112,7 @@ func (w *writer) sendApply(ctx context.Context, body *unstructured.Unstructured,
 			result, err = send(types.MergePatchType)
 		}
 		if err != nil {
-			return nil, explainScale(err, w.kind, w.name)
+			return nil, w.resolver.explainScale(ctx, err, w.kind, w.name)
 		}
 		return result, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -45,12 +46,25 @@ func dropBlanks(value any, n *plan.Node) {
 		for _, f := range n.Fields {
 			member := object[f.Name]
 			dropBlanks(member, f.Node)
-			if member == nil || (isEmpty(member) && (f.Node.Kind == plan.String || f.Node.Kind == plan.Struct)) {
+			if member == nil || (isEmpty(member) && (f.Node.Kind == plan.String || f.Node.Kind == plan.Struct)) || isUnsetStruct(member, n, f) {
 				delete(object, f.Name)
 			}
 		}
 	default:
 	}
+}
+
+// isUnsetStruct is true of the zero value of a struct that encodes itself, as a Duration
+// or a Quantity does. encoding/json ignores omitempty for those.
+func isUnsetStruct(member any, parent *plan.Node, f plan.Field) bool {
+	field := parent.Type.FieldByIndex(f.Index)
+	if field.Type.Kind() != reflect.Struct || f.Node.Kind == plan.Struct {
+		return false
+	}
+	var zero any
+	raw, err := json.Marshal(reflect.New(field.Type).Interface())
+	return err == nil && utiljson.Unmarshal(raw, &zero) == nil && reflect.DeepEqual(member, zero) &&
+		(zero == "" || strings.Contains(field.Tag.Get("json"), ",omitempty"))
 }
 
 // pathsIn adds the path of every member of value, as the server writes them in errors.

@@ -26,7 +26,7 @@ type Reference struct {
 	Group string `json:"group,omitempty"`
 	// Kind is the kind of the object, such as Deployment.
 	Kind string `json:"kind"`
-	// Namespace defaults to the referrer's. A cluster-scoped kind ignores it.
+	// Namespace defaults to the referrer's. A cluster-scoped kind needs none.
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
 	// Name is that of one object. Set either it or Selector.

@@ -53,7 +53,7 @@ func (v *view) scalesOf(ctx context.Context, objects []duck.Object, to target) (
 		if err == nil {
 			obj, err = convert(scaleShape, v.kind, stored)
 		} else {
-			err = explainScale(err, v.kind, cache.MetaObjectToName(obj))
+			err = v.resolver.explainScale(ctx, err, v.kind, cache.MetaObjectToName(obj))
 		}
 		switch {
 		case err == nil:
@@ -69,7 +69,17 @@ func (v *view) scalesOf(ctx context.Context, objects []duck.Object, to target) (
 
 // explainScale keeps a missing subresource or count from passing for a missing
 // object, a missing right or a failing server.
-func explainScale(err error, kind kinds.Kind, name cache.ObjectName) error {
+func (r *Resolver) explainScale(ctx context.Context, err error, kind kinds.Kind, name cache.ObjectName) error {
+	// A subresource that the CRD has lost is answered as a missing object is.
+	if kind.ScaleSubresource && apierrors.IsNotFound(err) {
+		ctx, cancel := r.bounded(ctx)
+		defer cancel()
+		now, findErr := r.find(ctx, duck.KindRef{Group: kind.Resource.Group, Version: kind.Resource.Version, Kind: kind.Kind}, 0)
+		if findErr != nil {
+			return fmt.Errorf("the scale of %s %q: %w", kind, name.Name, findErr)
+		}
+		kind = now
+	}
 	var problem duck.Problem
 	switch {
 	case !kind.ScaleSubresource && (apierrors.IsNotFound(err) || errors.Is(err, errKindChanged) || apierrors.IsForbidden(err)):

@@ -92,8 +92,8 @@ func EditStatus[T duck.Object](ctx context.Context, r *Resolver, obj T, change f
 // lacks is removed, so build obj afresh, with its apiVersion, kind, namespace and
 // name. The result and the errors are as for [Patch].
 //
-// A nil, an empty string and an empty struct set nothing. A 0 or a false does,
-// unless its field is tagged omitempty. A pointer sets any value.
+// A nil, an empty string and an empty struct set nothing. A 0, a false or a zero Duration
+// or Quantity does, unless its field is tagged omitempty. A pointer sets any value.
 func Apply[T duck.Object](ctx context.Context, r *Resolver, obj T) (T, error) {
 	return as[T](r.writer(false).apply(ctx, obj))
 }

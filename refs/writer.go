@@ -79,7 +79,7 @@ func (w *writer) read(ctx context.Context) (stored *unstructured.Unstructured, e
 	if w.shape != scaleShape {
 		stored, err = w.client.Get(ctx, w.name.Name, metav1.GetOptions{})
 	} else if stored, err = w.client.Get(ctx, w.name.Name, metav1.GetOptions{}, "scale"); err != nil {
-		err = explainScale(err, w.kind, w.name)
+		err = w.resolver.explainScale(ctx, err, w.kind, w.name)
 	}
 	if err == nil {
 		w.resolver.written.record(w.kind, stored)

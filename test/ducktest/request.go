@@ -9,9 +9,11 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -94,6 +96,9 @@ func (q request) apply(partial *object, force bool) (_ *object, err error) {
 	if q.FieldManager == "" {
 		return nil, apierrors.NewBadRequest("an apply needs a field manager")
 	}
+	if q.old == nil && q.subresource == "" && q.rules != nil && partial.GetUID() != "" {
+		return nil, apierrors.NewConflict(q.resource().GroupResource(), q.name.Name, errors.New("the object has a uid, and does not exist"))
+	}
 	blank, _ := sameFields{}.New(q.gvk)
 	live := cmp.Or(q.old.DeepCopy(), blank.(*object))
 	if q.subresource != "" && q.old == nil {
@@ -157,7 +162,11 @@ func (q request) admit(obj *object) error {
 		return apierrors.NewBadRequest(err.Error())
 	}
 	q.keepOthersFields(obj)
-	if problems := q.rules.validate(obj); len(problems) > 0 {
+	problems := q.rules.validate(obj)
+	if q.old != nil && q.old.GetDeletionTimestamp() != nil {
+		problems = append(problems, validation.ValidateNoNewFinalizers(obj.GetFinalizers(), q.old.GetFinalizers(), field.NewPath("metadata", "finalizers"))...)
+	}
+	if len(problems) > 0 {
 		return apierrors.NewInvalid(q.gvk.GroupKind(), q.name.Name, problems)
 	}
 	if !q.isApply {

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -264,6 +266,33 @@ func TestAFlockOutlastsDiscoveryThatDoesNotAnswer(t *testing.T) {
 	}
 	hang.Remove()
 	s.expect("v1 synced, v1 synced, 1 objects")
+}
+
+func TestAFlockDeletesNothingThatOnlyDiscoveryLacks(t *testing.T) {
+	s := newShepherd(t)
+	s.put("a", "a")
+	s.start()
+	s.expect("v1 synced, 1 objects")
+	var hidden atomic.Int32
+	s.proxy.Add(faultproxy.Rule{Verbs: faultproxy.Discovery, Fault: faultproxy.Rewrite(func(line []byte) []byte {
+		var list apidiscoveryv2.APIGroupDiscoveryList
+		if json.Unmarshal(line, &list) != nil || len(list.Items) == 0 {
+			return line
+		}
+		hidden.Add(1)
+		list.Items = slices.DeleteFunc(list.Items, func(group apidiscoveryv2.APIGroupDiscovery) bool { return group.Name == s.GVR().Group })
+		line, _ = json.Marshal(list)
+		return line
+	})})
+	for n := range 3 { // each takes a survey
+		fixture.Install(t, s.own.Config(), isAddressable)
+		s.expect(strings.Repeat("v1 synced, ", n+2) + "1 objects")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.deletes > 0 || hidden.Load() < 3 {
+		t.Errorf("%d deletions in %d surveys without the group", s.deletes, hidden.Load())
+	}
 }
 
 func TestAKindThatCannotBeWatchedIsListedAgain(t *testing.T) {

@@ -12,8 +12,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"knative.dev/pkg/apis"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 	"sigs.k8s.io/yaml"
 
@@ -199,6 +202,58 @@ func TestAnEditAgainstADefaultIsWrittenOrIgnored(t *testing.T) {
 			wantStored(t, kind, "spec", tc.want)
 		})
 	}
+}
+
+type errand struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec struct {
+		Image   string             `json:"image"`
+		Timeout metav1.Duration    `json:"timeout,omitempty"`
+		Size    resource.Quantity  `json:"size,omitempty"`
+		Port    intstr.IntOrString `json:"port,omitempty"`
+		URL     apis.URL           `json:"url"`
+		Delay   metav1.Duration    `json:"delay"`
+		Grace   *metav1.Duration   `json:"grace,omitempty"`
+	} `json:"spec"`
+}
+
+func TestAnApplyLeavesOutTheZeroOfAStructThatEncodesItself(t *testing.T) {
+	t.Parallel()
+	kind, partial := fixture.Install(t, server.Config()), &errand{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "c"}}
+	kind.PutYAML(t, "{metadata: {name: c}, spec: {timeout: 5m, size: 10Gi, port: 8080, url: 'http://a', delay: 1s, grace: 1s}}")
+	partial.SetGroupVersionKind(kind.GVK())
+	partial.Spec.Image, partial.Spec.Grace = "new", &metav1.Duration{}
+	resolver := newResolver(t, server.Config(), refs.Options{}).With(refs.FieldManager("me"), refs.Force())
+	must(t, errOf(refs.Apply(t.Context(), resolver, partial)))
+	wantStored(t, kind, "spec", "{image: new, timeout: 5m, size: 10Gi, port: 8080, url: 'http://a', delay: 0s, grace: 0s}")
+}
+
+func TestAKindThatLosesItsScaleIsNotAbsent(t *testing.T) {
+	t.Parallel()
+	kind := fixture.Install(t, server.Config(), func(crd *apiextensionsv1.CustomResourceDefinition) {
+		must(t, yaml.Unmarshal([]byte(`scale: {specReplicasPath: .spec.replicas, statusReplicasPath: .status.replicas}`), &crd.Spec.Versions[0].Subresources))
+	})
+	kind.PutYAML(t, "{metadata: {name: a}, spec: {replicas: 2}}")
+	resolver, all := newResolver(t, server.Config(), refs.Options{}), refTo(kind, "")
+	referrer := newReferrer(resolver)
+	scale, err := refs.Get[*refs.Scale](t.Context(), referrer, refTo(kind, "a"))
+	must(t, err)
+	patchCRD(t, kind, `[{"op": "remove", "path": "/spec/versions/0/subresources"}]`)
+	all.Selector = &metav1.LabelSelector{}
+	fixture.Eventually(t, func() error {
+		for call, err := range map[string]error{
+			"Get":  errOf(refs.Get[*refs.Scale](t.Context(), referrer, refTo(kind, "a"))),
+			"List": errOf(refs.List[*refs.Scale](t.Context(), referrer, all)),
+			"Edit": errOf(refs.Edit(t.Context(), resolver, scale, func(*refs.Scale) error { return nil })),
+		} {
+			if refs.Reason(err) != "Malformed" {
+				return fmt.Errorf("%s gave %w", call, err)
+			}
+		}
+		return nil
+	})
 }
 
 func TestAnObjectThatIsItsOwnTemplateTakesChangesToBothSetsOfLabels(t *testing.T) {

@@ -215,7 +215,12 @@ func applies(t run) {
 func finalizers(t run) {
 	ref, pools := custom("Pool", "finalized"), schema.GroupVersionResource{Group: group, Version: "v1", Resource: "pools"}
 	must(t, t.resolver.Factory().Client().Resource(pools).Namespace(t.namespace).Delete(t.Context(), ref.Name, metav1.DeleteOptions{}))
+	t.wantReason(edit(t, ref, func(p *pool) { p.Finalizers = append(p.Finalizers, "contract.test/late") }), "Refused", "finalizers")
+	gone := &pool{}
+	gone.TypeMeta, gone.ObjectMeta = t.identity(ref)
+	gone.UID = get[*pool](t, ref).UID
 	must(t, edit(t, ref, func(p *pool) { p.Finalizers = nil }))
+	t.wantReason(errOf(refs.Apply(t.Context(), t.resolver.With(refs.FieldManager("me")), gone)), "Conflict")
 	t.wantReason(errOf(refs.Get[*pool](t.Context(), t.referrer, ref)), "NotFound")
 }
 
