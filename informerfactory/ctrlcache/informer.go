@@ -177,7 +177,7 @@ func (i *ownInformer) failed(ctx context.Context, err error) {
 	switch {
 	case i.onError != nil:
 		i.onError(logr.NewContext(ctx, i.cache.log), i.reflector, err)
-	case !i.guard.HasSynced(): // the informer logs the later ones
+	case !i.HasSynced(): // the informer logs the later ones
 		i.cache.log.Error(err, "The cache has not synced; retrying")
 	}
 }

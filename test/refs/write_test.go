@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"knative.dev/pkg/apis"
+	kapis "knative.dev/pkg/apis"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 	"sigs.k8s.io/yaml"
 
@@ -213,7 +213,7 @@ type errand struct {
 		Timeout metav1.Duration    `json:"timeout,omitempty"`
 		Size    resource.Quantity  `json:"size,omitempty"`
 		Port    intstr.IntOrString `json:"port,omitempty"`
-		URL     apis.URL           `json:"url"`
+		URL     kapis.URL          `json:"url"`
 		Delay   metav1.Duration    `json:"delay"`
 		Grace   *metav1.Duration   `json:"grace,omitempty"`
 	} `json:"spec"`
