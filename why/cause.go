@@ -141,6 +141,7 @@ func (b *branch) relevance(e *edge) (rank int) {
 	for _, holds := range []bool{
 		e.explains, !e.isOld, e.cause.waitsFor == nil,
 		isTarget && gravity >= byProgress && b.statement().names(e.Ref),
+		isTarget && gravity >= byProgress && isCustom(b.Group) && !e.link.isListed() && b.statement().speaksOfTarget(e),
 		e.Health != duck.Healthy || e.holds != nil,
 	} {
 		if rank *= 2; holds {
@@ -150,9 +151,15 @@ func (b *branch) relevance(e *edge) (rank int) {
 	return rank*(byTrouble+1) + gravity
 }
 
-// hasOutlived reports whether a part is a custom task that failed, where another of its kind went well.
+// hasOutlived reports whether a part is a task that failed long before b's trouble began, or a custom one where another of its kind went well.
 func (b *branch) hasOutlived(part *edge) bool {
-	return part.Health == duck.Failed && b.Health != duck.Failed && isCustom(part.Group) && slices.ContainsFunc(b.edges, func(e *edge) bool {
+	if part.Health != duck.Failed || b.Health == duck.Failed || !isCustom(part.Group) && part.groupKind() != jobs {
+		return false
+	}
+	if !part.Since.IsZero() && cmp.Or(b.Since.Time, b.created).Sub(part.Since.Time) > recent && isCustom(b.Group) {
+		return true
+	}
+	return isCustom(part.Group) && slices.ContainsFunc(b.edges, func(e *edge) bool {
 		return e.groupKind() == part.groupKind() && e.Health == duck.Healthy && e.Finished && !e.created.Before(part.created)
 	})
 }

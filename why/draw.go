@@ -51,6 +51,9 @@ func (b *branch) chooseShown() {
 		case e.isMissing && e.link.ifMissing >= unlessExplained:
 			noted[e.Ref] = true
 			asides = append(asides, fmt.Sprintf("%s names %s, which does not exist", e.link.field, e.Ref))
+		case e.isSilent && e.cause != nil && e.cause != e.branch && e.cause.isTroubled() && !e.isTroubled():
+			noted[e.Ref] = true
+			asides = append(asides, fmt.Sprintf("%s names %s, which leads to trouble in %s", e.link.field, e.Ref, e.cause.Ref))
 		case !e.isMissing && e.Health != duck.Healthy && e.Health != duck.Unknown:
 			noted[e.Ref] = true
 			asides = append(asides, fmt.Sprintf("%s names %s, which is %s", e.link.field, e.Ref, bulletin.Joined(string(e.Health), e.Reason)))
@@ -227,6 +230,9 @@ func (b *branch) leads() (lines []string) {
 		}
 		// Settings that lack an input may make any error, even one that looks like the object's own.
 		if b.isTroubled() && !b.statement().mayBeOfAnother() && (!e.isSilent || !e.cause.isMissing) {
+			continue
+		}
+		if e.workload != nil && b.statement().has(accessWords) { // a crash denies nobody access
 			continue
 		}
 		told[e.cause] = true

@@ -281,6 +281,15 @@ func TestShapes(t *testing.T) {
 		{"as strings", app, a("dependsOn: [b]", vague), "App/b", says("missing")},
 		{"a dependency that is suspended", app, a("dependsOn: [{name: b}]", notReady("DependencyNotReady", "dependency 'shop/b' is not ready")) + object("App/b", suspended), "App/b", nil},
 		{"the one that it names, of two", app, a("dependsOn: [{name: b}, {name: c}]", notReady("Blocked", "waiting for c")) + object("App/b", failed) + object("App/c", progressing), "App/c", nil},
+		{
+			"the kind that it speaks of, of two", app, a("aRef: {kind: Repo, name: r}, bRef: {kind: Store, name: s}", notReady("Blocked", "the store is not ready")) + object("Repo/r", failed) + broken, "Store/s", nil,
+		},
+		{"a Node that it has lost", app, a("nodeRef: {kind: Node, name: lost}", notReady("HeartbeatLost", "the agent went quiet")) + node("lost", "{type: Ready, status: Unknown}"), "Node/lost", nil},
+		{"what it lists is no cycle", app, listing("Failed", "", "resources: [{kind: App, name: a}]"), app, says("!cycle")},
+		{
+			"a live pod before a task that failed long ago", app, a("", `status: {conditions: [{type: Ready, status: "False", reason: Error, lastTransitionTime: `+at("09:00")+`}]}`) +
+				object("Backup/b", "status: {phase: Failed, conditions: [{type: Failed, status: 'True', lastTransitionTime: "+at("01:00")+"}]}", app) + pod("Pod/p", crashing, "", app), "Pod/p", nil,
+		},
 		{"a cycle", app, a("dependsOn: [{name: b}]", vague) + object("App/b", "spec: {dependsOn: [{name: a}]}, "+vague), "App/b", says("leads back to App/a, which makes a cycle")},
 		{"a cause beside a cycle", app, a("dependsOn: [{name: b}], storeRef: {name: s}", vague) + object("App/b", "spec: {dependsOn: [{name: a}]}, "+vague) + broken, "Store/s", nil},
 		{"a reference to itself", app, a("dependsOn: [{name: a}]", vague), app, says("cycle")},
@@ -348,6 +357,8 @@ func TestShapes(t *testing.T) {
 			"what its settings lack, whatever it says", app, a("authRef: {kind: Auth, name: x}", notReady("Failed", "error parsing the metadata")) +
 				object("Auth/x", "spec: {secretTargetRef: [{name: login, key: uri}]}"), app, says("may be because Secret/login is missing"),
 		},
+		{"or beside a reason that says only that something is unavailable", app, a("storeRef: {name: s}", notReady("ContentUnavailable", "the left pane is blank")) + broken, app, says("may be because Store/s")},
+		{"but not a workload, where access is denied", app, a("include: [{kind: Deployment, name: web}]", notReady("Failed", "upload to bucket: AccessDenied")) + deployment("web", crashing, ""), app, says("!may be")},
 		{"the cause behind that", app, a("service: {name: web}", unclear) + deployment("web", crashing, "") + service("web", "web"), app, says("may be because "+webPod, "spec.service names Service/web")},
 		{"an input that is missing", app, a("storeRef: {name: gone}", notReady("Failed", "cannot reach the cluster")), app, says("may be because Store/gone is missing")},
 		{"even if its reason calls it invalid", app, a("storeRef: {name: s}", notReady("ValidationFailed", "could not get any tags from the database")) + broken, app, says("may be because Store/s")},

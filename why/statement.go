@@ -48,6 +48,8 @@ var (
 	// farWords say no more than that something else did not answer, or did not deliver.
 	farWords = reachWords.Union(wordSet(`exceeded reset closed peer open contact call request response initialize obtain get fetch retrieve read load
 		data server host client provider remote api`))
+	// lostWords may be of something that the object has lost touch with, or of the object itself.
+	lostWords    = wordSet("unavailable unhealthy lost heartbeat offline disconnected unresponsive")
 	absenceWords = wordSet("found notfound find missing exist exists absent such get fetch retrieve")
 	accessWords  = wordSet("auth authentication authenticate authorization authorize unauthorized unauthenticated denied forbidden credential credentials password token login")
 	// faultWords are of trouble that no other object's recovery would end.
@@ -150,7 +152,7 @@ func (s *statement) has(words sets.Set[string]) bool {
 
 // mayBeOfAnother reports whether it tells of no fault of its own, and at most of something out of reach, absent or refused.
 func (s *statement) mayBeOfAnother() bool {
-	return (s.isVague || s.has(farWords) || s.has(absenceWords) || s.has(accessWords)) && (!s.has(faultWords) || s.isOnlyRefused)
+	return (s.isVague || s.has(farWords) || s.has(lostWords) || s.has(absenceWords) || s.has(accessWords)) && (!s.has(faultWords) || s.isOnlyRefused)
 }
 
 // names reports whether it has the name of target. The object's own name counts only beside the target's kind.
@@ -171,14 +173,16 @@ func (s *statement) speaksOf(words ...string) bool {
 	})
 }
 
+// speaksOfTarget reports whether it has the kind of an edge's target, or the field that leads there.
+func (s *statement) speaksOfTarget(e *edge) bool {
+	return s.namesKind(e.Kind) || e.link != nil && s.speaksOf(telling(e.link.purpose(), Ref{}).UnsortedList()...)
+}
+
 // alludesTo reports whether it speaks of an edge's target or its cause: by name, by
 // kind, by the field that leads there, or in the words that either uses too.
 func (s *statement) alludesTo(e *edge) bool {
 	cause := e.cause
-	if s.names(e.Ref) || s.names(cause.Ref) || s.namesKind(e.Kind) || cause.groupKind() == secrets && (s.has(accessWords) || s.namesKind(cause.Kind)) {
-		return true
-	}
-	if e.link != nil && s.speaksOf(telling(e.link.purpose(), Ref{}).UnsortedList()...) {
+	if s.names(e.Ref) || s.names(cause.Ref) || s.speaksOfTarget(e) || cause.groupKind() == secrets && (s.has(accessWords) || s.namesKind(cause.Kind)) {
 		return true
 	}
 	echoes := func(b *branch) bool {
@@ -205,5 +209,6 @@ func (s *statement) supports(needed evidence, e *edge) bool {
 		return e.isMissing && s.isOnlyRefused && (s.isVague || needed == unlessAtFault)
 	}
 	isAwaited := e.link == nil || e.link.isListed() || e.service != nil
-	return needed == unlessAtFault || s.isVague || s.isWaiting || isAwaited && s.has(reachWords) || e.isMissing && !holdsData(e.groupKind()) && s.has(absenceWords)
+	return needed == unlessAtFault || s.isVague || s.isWaiting || isAwaited && s.has(reachWords) || e.isDown && s.has(lostWords) ||
+		e.isMissing && !holdsData(e.groupKind()) && s.has(absenceWords)
 }

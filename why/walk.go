@@ -205,7 +205,7 @@ func (b *branch) leadBack(above *branch, l *link) {
 	case l.picksPods(), l.isHold:
 		b.waitsFor = above
 	case b.Health == duck.Healthy || above.Health == duck.Healthy || b.isOwnedBy(above.groupKind(), above.Name):
-	case above == b && l.kind == "": // a name of its own, for something else
+	case above == b && (l.kind == "" || l.isListed()): // a name of its own for something else, or it manages itself
 	case b.statement().supports(l.ifTroubled, &edge{link: l, branch: &branch{object: above.object, cause: leaf(&object{Ref: above.Ref})}}):
 		b.waitsFor = above
 		b.remark(fmt.Sprintf("%s leads back to %s, which makes a cycle", l.field, above.Ref))

@@ -86,6 +86,7 @@ func TestExpressions(t *testing.T) {
 		{"indexes and sums", `status[status.conditions[0].type == 'Ready' ? 'count' : 'name'] == 2 && {status.name: 1}[status.name] == 1 && ([1] + [2] + [3])[2] == 3`, status, "healthy"},
 		{"optionals in a chain", `status.?other.or(status.?name).optMap(n, n + '!').value() == 'Ab!' && [?status.?other] == []`, status, "healthy"},
 		{"a member of the kind's own", `report.passed && specs == 1`, "report: {passed: true}\nspecs: 1", "healthy"},
+		{"one that looks like a mistake", `.ready && .stats.up`, "ready: true\nstats: {up: true}", "healthy"},
 		{"a long list", `status.list.map(n, n + 1).filter(n, n > 0).size() == 1000`, "status: {list: [" + strings.Repeat("1,", 1000) + "]}", "healthy"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

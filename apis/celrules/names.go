@@ -37,7 +37,11 @@ func unknownName(env *cel.Env, tree *ast.AST, kind schema.GroupVersionKind) (id 
 			continue
 		}
 		if !slices.Contains(standardMembers, name) && !mayHave(kind, name, loopVariables) {
-			return e.ID(), "there is no variable " + name + "; the variables are the object's top-level members, such as metadata, spec and status"
+			problem = "there is no variable " + name + "; the variables are the object's top-level members, such as metadata, spec and status"
+			if builtin.TypeOf(kind) == nil {
+				problem += "; if the kind has this one, write ." + name
+			}
+			return e.ID(), problem
 		}
 	}
 	return 0, ""
