@@ -288,7 +288,7 @@ func TestShapes(t *testing.T) {
 		{"what it lists is no cycle", app, listing("Failed", "", "resources: [{kind: App, name: a}]"), app, says("!cycle")},
 		{
 			"a live pod before a task that failed long ago", app, a("", `status: {conditions: [{type: Ready, status: "False", reason: Error, lastTransitionTime: `+at("09:00")+`}]}`) +
-				object("Backup/b", "status: {phase: Failed, conditions: [{type: Failed, status: 'True', lastTransitionTime: "+at("01:00")+"}]}", app) + pod("Pod/p", crashing, "", app), "Pod/p", nil,
+				object("Backup/b", "status: {phase: Failed, completionTime: "+at("01:00")+"}", app) + pod("Pod/p", crashing, "", app), "Pod/p", nil,
 		},
 		{"a cycle", app, a("dependsOn: [{name: b}]", vague) + object("App/b", "spec: {dependsOn: [{name: a}]}, "+vague), "App/b", says("leads back to App/a, which makes a cycle")},
 		{"a cause beside a cycle", app, a("dependsOn: [{name: b}], storeRef: {name: s}", vague) + object("App/b", "spec: {dependsOn: [{name: a}]}, "+vague) + broken, "Store/s", nil},

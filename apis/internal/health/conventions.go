@@ -83,6 +83,8 @@ func (r *report) diagnose() duck.Diagnosis {
 func (r *report) concluded(c clue) clue {
 	if c.Health == duck.Degraded && r.hasEnded() && !r.holds("ready") && phase(r).Health != duck.Progressing {
 		c.Health, c.Since = duck.Failed, since(r.time(endWords))
+	} else if c.Health == duck.Failed && c.Since.IsZero() && r.hasEnded() {
+		c.Since = since(r.time(endWords))
 	}
 	c.Finished = r.isFinished(c.Health)
 	return c

@@ -66,6 +66,9 @@ func TestPageShowsAllThatMayBeListed(t *testing.T) {
 	ofGadgets.Revoke(t)
 	b.await(t, totals, "0", "1")
 	b.awaitText(t, "#notices", "you may read less")
+	account.Grant(t, own, cluster.Rule(gadgets.GVR(), "list"))
+	b.await(t, totals, "1", "3")
+	b.await(t, "#dismiss")
 }
 
 func TestPageLosesWhatIsRevoked(t *testing.T) {

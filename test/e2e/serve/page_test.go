@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -57,7 +58,7 @@ func TestPageOpensOnWhatIsWrong(t *testing.T) {
 	b.open(t, servetest.Start(t, adminKubeconfig(t), "--namespaces=shop,billing,search").URL, "")
 
 	b.await(t, names, "invoices-tls", "ledger", "checkout", "suggest", "archive")
-	b.await(t, "#rows .row:nth-child(3) .reason > *", "1", `Revision/checkout-00007: ImagePullBackOff: cannot pull the image "checkout:1.7"`)
+	b.await(t, "#rows .row:nth-child(3) .reason > *", "1", `ImagePullBackOff: cannot pull the image "checkout:1.7" (Revision/checkout-00007)`)
 	b.await(t, "#summary", "6 of 11 objects, in 4 kinds, folded into 5 rows")
 	b.click(t, "#rows .fold")
 	b.await(t, names, "invoices-tls", "ledger", "checkout", "checkout-00007", "suggest", "archive")
@@ -76,6 +77,9 @@ func TestPageOpensOnWhatIsWrong(t *testing.T) {
 	b.awaitText(t, "#why", "Healthy: 1 Revision")
 	b.screenshot(t, "serve")
 
+	b.resize(t, 844, 340)
+	b.awaitTrue(t, `document.querySelector("#detail").getBoundingClientRect().bottom <= 340`)
+	b.screenshot(t, "sideways")
 	b.resize(t, 375, 667)
 	b.screenshot(t, "phone-detail")
 	b.click(t, "#close")
@@ -86,13 +90,16 @@ func TestPageOpensOnWhatIsWrong(t *testing.T) {
 	b.enter(t, "#search", "service/storefront") // a search looks among the healthy too
 	b.await(t, names, "storefront")
 	b.click(t, `#counts [data-grade="wrong"]`)
-	b.await(t, "#empty", "The one object is healthy.")
+	b.await(t, "#empty", "The one object within the filters is healthy.")
 	b.enter(t, "#search", "")
 	b.await(t, totals, "6", "11")
 	b.click(t, "#namespaces button:nth-of-type(3)")
 	b.await(t, names, "suggest")
+	b.awaitTrue(t, `document.activeElement.dataset.key === "search"`)
 	b.click(t, `#counts [data-grade="all"]`)
 	b.await(t, names, "suggest", "index", "query")
+	b.press(t, "ArrowDown")
+	b.awaitTrue(t, `location.hash.includes("selected=")`)
 }
 
 func TestPageFiltersAndKeepsItsViewInTheURL(t *testing.T) {
@@ -152,7 +159,7 @@ func TestPageFiltersAndKeepsItsViewInTheURL(t *testing.T) {
 	b.enter(t, "#labelSelector", "tier=web")
 	b.await(t, "#summary", "1 of 1 object, in 1 kind")
 	b.enter(t, "#labelSelector", "tier in (")
-	b.await(t, "#connection", "not connected")
+	b.await(t, "#connection", "check the filters")
 	b.enter(t, "#labelSelector", "")
 	b.await(t, "#connection", "live")
 
@@ -191,8 +198,8 @@ func TestPageTellsNamesApart(t *testing.T) {
 func TestPageCutsOnlyWhatRowsHaveInCommon(t *testing.T) {
 	kind := fixture.For(t, api.Config(), appsv1.SchemeGroupVersion.WithResource("deployments"))
 	var namespaces []string
-	for _, region := range []string{"east", "west"} {
-		namespace := "payments-platform-europe-" + region + "-production-workloads"
+	for _, place := range []string{"prod-europe-east-1", "prod-europe-west-1", "prod-europe-west-2", "test-europe-west-1"} {
+		namespace := "payments-platform-" + place + "-critical-workloads"
 		namespaces = append(namespaces, namespace)
 		fixture.For(t, api.Config(), corev1.SchemeGroupVersion.WithResource("namespaces")).PutYAML(t, `metadata: {name: `+namespace+`}`)
 		kind.PutYAML(t, `{metadata: {namespace: `+namespace+`, name: checkout-service-canary-with-a-long-name-7d9f8},
@@ -210,6 +217,9 @@ func TestPageCutsOnlyWhatRowsHaveInCommon(t *testing.T) {
 		if got := evaluate[[]string](t, b, fmt.Sprintf(whole, column)); !strings.Contains(got[0], want[0]) || !strings.Contains(got[1], want[1]) {
 			t.Errorf("of the column %s, %q can be read; want %q", column, got, want)
 		}
+	}
+	if got := evaluate[[]string](t, b, fmt.Sprintf(whole, "namespace")); len(slices.Compact(slices.Sorted(slices.Values(got)))) != len(namespaces) {
+		t.Errorf("what can be read of the namespaces does not tell them apart: %q", got)
 	}
 	b.awaitTrue(t, `document.querySelector("#rows .age").getBoundingClientRect().right <= document.querySelector("#table").getBoundingClientRect().right`)
 }
@@ -288,6 +298,11 @@ func TestPageWithTenThousandRows(t *testing.T) {
 		b.press(t, "ArrowDown")
 		b.await(t, selected, fmt.Sprintf("o%06d", row+1))
 		b.press(t, "Escape")
+
+		b.click(t, `#counts [data-grade="wrong"]`)
+		b.await(t, names)
+		evaluate[any](t, b, "history.back()")
+		b.awaitText(t, "#rows .cursor", fmt.Sprintf("o%06d", row+1))
 	})
 
 	t.Run("on a phone a swipe scrolls and a tap selects", func(t *testing.T) {

@@ -6,6 +6,8 @@ const PRESS_MS = 1000;
 let renderTimer = 0;
 let pressedAt = -Infinity;
 let drawnFilters = null; // the view that was last drawn with rows, less its selection
+const places = new Map(); // where the table stood under each of those
+let focused; // the key of the chip that has the focus, or had it when it went away
 
 function renderSoon() {
   renderTimer ||= setTimeout(render, RENDER_MS);
@@ -20,7 +22,12 @@ function render() {
   document.title = joined(" · ", duck.name, "duckwatch");
   fill($("name"), duck.name);
   fill($("description"), duck.description);
-  const focused = document.activeElement.dataset?.key;
+  if (document.activeElement !== document.body) focused = document.activeElement.dataset?.key;
+  const filters = `${view.with({ selected: "" })}`;
+  if (drawnFilters !== null && filters !== drawnFilters) {
+    places.set(drawnFilters, { scrollTop: $("table").scrollTop, cursor: table.cursor });
+    drawnFilters = null;
+  }
   renderLogin();
   renderStatus();
   renderDucks();
@@ -39,12 +46,14 @@ function render() {
   const folds = shown.length < chosen.length ? `, folded into ${counted(shown.length, "row")}` : "";
   fill($("summary"), (isWhole() || all.length > 0) && `${number(chosen.length)} of ${counted(all.length, "object")}, in ${counted(resources.size, "kind")}${folds}`);
   // Elements are reused by position, so the focus has to follow what it was on.
-  if (focused) document.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+  const chip = focused && document.querySelector(`[data-key="${CSS.escape(focused)}"]`);
+  if (chip) chip.focus({ preventScroll: true });
+  if (chip || session.bookmark) focused = undefined;
 
-  const filters = `${view.with({ selected: "" })}`;
   if (session.bookmark && filters !== drawnFilters) {
     drawnFilters = filters;
-    $("table").scrollTop = 0;
+    const { scrollTop = 0, cursor = table.cursor } = (view.isReturn && places.get(filters)) || {};
+    [$("table").scrollTop, table.cursor] = [scrollTop, cursor];
     table.reveal(view.get("selected"));
   }
 }

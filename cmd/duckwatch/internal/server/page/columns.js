@@ -6,11 +6,11 @@ const KEPT_TAIL = 8;
 const newestFirst = (time) => -Date.parse(time) || 0;
 
 // partsOf splits a text into what may be cut and what may not: its end, where generated
-// names and values differ, and the last two places where it departs from the others on show.
-function partsOf(text, others) {
+// names and values differ, and the last few places where it departs from the others on show.
+function partsOf(text, others, few) {
   const tail = Math.max(0, text.length - KEPT_TAIL);
   const departure = (other) => text.split("").findIndex((c, i) => c !== other[i]);
-  const departures = [...new Set(others.map(departure))].filter((at) => at >= KEPT_HEAD && at < tail).sort((a, b) => a - b).slice(-2);
+  const departures = [...new Set(others.map(departure))].filter((at) => at >= KEPT_HEAD && at < tail).sort((a, b) => a - b).slice(-few);
   const parts = [];
   let done = 0;
   for (const [from, to] of [...departures.map((at) => [at - 1, at + 3]), [tail, text.length]]) {
@@ -29,7 +29,10 @@ function kindNamer(rows) {
 }
 
 // problemText is the reason of a row or, for one that stands for several, of its cause.
-const problemText = (row) => (row.cause && !row.isOpen ? `${row.cause.kind}/${row.cause.name}: ${reasonOf(row.cause) || gradeOf(row.cause)}` : reasonOf(row));
+const problemText = (row) => (row.cause && !row.isOpen ? `${reasonOf(row.cause) || gradeOf(row.cause)} (${row.cause.kind}/${row.cause.name})` : reasonOf(row));
+
+// worstGrade is that of a row or, for one that stands for several, of the worst of them.
+const worstGrade = (row) => (row.members && !row.isOpen ? GRADES[row.worstRank] : gradeOf(row));
 
 const foldButton = ({ members, isOpen }) => members &&
   element("button", { class: "fold", tabindex: -1, "aria-expanded": isOpen, "aria-label": `${counted(members.length, "object")} under it` }, number(members.length));
@@ -38,7 +41,7 @@ function columnsOf(duck, rows) {
   const longest = (text) => rows.reduce((n, row) => Math.max(n, text(row).length), 0);
   const fitted = (column, least, most) => {
     const length = Math.max(longest(column.text), column.name.length + 2) + (column.indent ?? 0);
-    const content = (row, drawn) => partsOf(column.text(row), drawn.map(column.text));
+    const content = (row, drawn) => partsOf(column.text(row), drawn.map(column.text), least > 24 ? 3 : 2);
     return { ...column, content, least: `${1.1 * Math.min(length, least)}ch`, most: `${1.1 * Math.min(length, most)}ch` };
   };
   const own = duck.columns.flatMap(({ name, wide, time }, i) => {
@@ -48,10 +51,10 @@ function columnsOf(duck, rows) {
     return [fitted({ id: `.${name}`, name, style: "value", text: time ? (row) => age(cell(row)) : cell, key }, 14, 30)];
   });
   return [
-    { id: "health", name: "Health", least: "112px", text: gradeOf, content: (row) => badge(gradeOf(row)), key: (row) => row.worstRank ?? rankOf(row) },
+    { id: "health", name: "Health", least: "112px", text: worstGrade, content: (row) => badge(worstGrade(row)), key: (row) => row.worstRank ?? rankOf(row) },
     fitted({ id: "name", name: "Name", text: (row) => row.name, indent: unfolded.size > 0 ? 3 : 0 }, 24, 48),
     fitted({ id: "kind", name: "Kind", text: kindNamer(rows), hint: (row) => row.resource }, 14, 22),
-    fitted({ id: "namespace", name: "Namespace", text: (row) => row.namespace ?? "" }, 18, 22),
+    fitted({ id: "namespace", name: "Namespace", text: (row) => row.namespace ?? "" }, 26, 48),
     ...own,
     { id: "reason", name: "Reason", least: "120px", most: "1fr", text: problemText, content: (row) => [foldButton(row), element("span", { class: "loose" }, problemText(row))] },
     { id: "since", name: "Since", least: "58px", text: (row) => age(row.since), hint: (row) => row.since, key: (row) => newestFirst(row.since) },

@@ -22,7 +22,7 @@ function factsOf(row) {
   return element("dl", { "data-tone": gradeOf(row) },
     entry("Health", gradeOf(row) + (table.isStale(row) ? ", when last seen" : "")),
     row.causes?.flatMap((cause) => entry(cause.field ?? "the object", cause.message, "field")) ?? entry("Reason", reasonOf(row)),
-    entry("Since", row.since),
+    !own.some(({ name }) => name === "Since") && entry("Since", row.since),
     entry("State", row.state),
     own.flatMap((column, i) => entry(column.name, row.cells[i])),
     entry("Labels", labelsOf(row).join(", ")),

@@ -15,7 +15,7 @@ const session = {
   listOnly: [], // with "verb", the kinds that may not be watched, unless all are so
   heardAt: 0, // when rows was last known to be current
   error: null,
-  loss: null, // of access: when, whether it is known to have been revoked, and whether all went
+  loss: null, // of access: when, whether it is known to have been revoked, whether all went, and the parts that there were
   narrowedTo: "", // the namespace filter, if the server chose it
   onChange() {},
 
@@ -90,18 +90,28 @@ async function keepReading(signal) {
   }
 }
 
+const partOf = (row) => `${row.resource}/${row.namespace}`;
+const partsIn = (rows) => new Set([...rows.values()].map(partOf));
+
 // noticeLoss tells a kind that has lost its objects from one that may no longer be read. Only a stream is told of that.
 async function noticeLoss(before, after) {
-  const partOf = (row) => `${row.resource}/${row.namespace}`;
-  const [left, { signal }] = [new Set([...after.values()].map(partOf)), session.controller];
+  const [left, { signal }] = [partsIn(after), session.controller];
   const gone = [...before.values()].find((row) => !left.has(partOf(row)));
   const error = gone && await getJSON(`${pathOf(session.duck, gone.namespace ?? "")}&limit=1&resource=${gone.resource}`, signal).catch((error) => error);
-  if (error?.code === 403 && !signal.aborted) update({ loss: { at: Date.now() } });
+  if (error?.code === 403 && !signal.aborted) update({ loss: { at: Date.now(), parts: partsIn(before), hasShown: true } });
+}
+
+// lossBeside ends a loss once the rows that it took away are back.
+function lossBeside(rows) {
+  const { loss } = session;
+  if (!loss || loss.isTotal) return null;
+  if (!loss.parts.isSubsetOf(partsIn(rows))) return { ...loss, hasShown: true };
+  return loss.hasShown ? null : loss;
 }
 
 function receive(news) {
   if (news.bookmark?.restricted && news.rows !== session.rows) noticeLoss(session.rows, news.rows);
-  if (news.bookmark) Object.assign(session, { heardAt: Date.now(), error: null, loss: session.loss?.isTotal ? null : session.loss });
+  if (news.bookmark) Object.assign(session, { heardAt: Date.now(), error: null, loss: lossBeside(news.rows) });
   update(news);
 }
 
@@ -164,14 +174,14 @@ async function recoverAccess(error, signal) {
   for (const row of session.rows.values()) {
     if (row.namespace && session.namespaces.size < 3) session.namespaces.add(row.namespace);
   }
-  const [hadAccess, at] = [Boolean(session.bookmark), Date.now()];
+  const [hadAccess, at, parts] = [Boolean(session.bookmark), Date.now(), partsIn(session.rows)];
   update({ error, rows: new Map(), bookmark: null });
-  if (causeIn(error, "Revoked")) return update({ loss: { at, isRevoked: true } });
+  if (causeIn(error, "Revoked")) return update({ loss: { at, parts, isRevoked: true } });
   // An idle duck has no objects that would lead the server to the user's namespaces. Naming one starts it.
   const namespaces = view.get("namespace") || !session.duck ? [] : [...session.namespaces];
   const answers = await Promise.allSettled(namespaces.map((namespace) => read(pathOf(session.duck, namespace), signal, false, () => {})));
   if (!signal.aborted && (hadAccess || session.loss) && answers.every(({ reason }) => reason?.code === 403)) {
-    update({ loss: { at, ...session.loss, isTotal: true } });
+    update({ loss: { at, ...(!hadAccess && session.loss), isTotal: true } });
   }
 }
 

@@ -17,6 +17,7 @@ function countText(n) {
 }
 
 function connectionState() {
+  if (session.error?.code === 400) return ["check the filters", "error"];
   if (session.error) return isRefusal(session.error) ? ["not connected", "error"] : ["reconnecting", "warning"];
   if (!session.bookmark) return ["connecting", "note"];
   if (!isWhole()) return [gaps().some((gap) => gap.state === "stale") ? "out of date" : "incomplete", "warning"];
@@ -36,7 +37,7 @@ function lastSeen(...times) {
 // gapNotice sums up gaps that have one state and cause.
 function gapNotice(alike) {
   const [{ resource, state, cause, message }] = alike;
-  const more = message !== cause && message;
+  const more = !message?.toLowerCase().startsWith(cause.toLowerCase()) && message;
   if (!resource) return notice("warning", `There may be more kinds. ${sentence(cause)}`, more);
   const kinds = someOf(alike.map((gap) => gap.resource));
   const effect = state === "stale" ? lastSeen(...alike.map((gap) => gap.lastContact)) : "Not shown";
@@ -79,7 +80,7 @@ function renderStatus() {
     duck && wanted && !duckNamed(wanted.toLowerCase()) && notice("warning", `This instance has no duck named ${wanted}. This is ${duck.name} instead.`),
     loss && lossNotice(loss),
     error && !(loss && error.code === 403) && errorNotice(session),
-    [...Map.groupBy(gaps(), (gap) => `${gap.state} ${gap.cause}`).values()].map(gapNotice),
+    [...Map.groupBy(gaps().filter((gap) => !error || gap.state !== "stale"), (gap) => `${gap.state} ${gap.cause}`).values()].map(gapNotice),
     bookmark && polling && pollingNotice(session),
     narrowedTo && narrowedTo === view.get("namespace") && notice("note", `${NARROWED} ${narrowedTo === "*" ? "what you may read in every namespace" : someOf(narrowedTo.split(","))}. You can name other namespaces.`),
     bookmark?.restricted && notice("note", `Showing only what you may ${polling === "verb" ? "list" : "watch"}.`),
@@ -96,7 +97,8 @@ function emptyText(all, found) {
   const advice = restricted && !scope && !view.get("namespace") ? " Name a namespace to learn whether all of it can be read." : "";
   if (all.length === 0) return `No objects${among}.${advice}`;
   if (found.length === 0 || chosenGrades() !== WRONG) return "Nothing matches the filters.";
-  return (found.length === 1 ? `The one object${among} is healthy.` : `All ${number(found.length)} objects${among} are healthy.`) + advice;
+  const which = among + (FIELDS.some((name) => view.get(name)) ? " within the filters" : "");
+  return (found.length === 1 ? `The one object${which} is healthy.` : `All ${number(found.length)} objects${which} are healthy.`) + advice;
 }
 
 // absenceText says why there is no row for the selected object. It is a deletion only where nothing else could be.
@@ -107,6 +109,7 @@ function absenceText() {
   if (why.hadTree && why.error?.code === 404) return "Its kind is no longer served.";
   if (scope?.shard) return `It is not in this instance's shard, ${scope.shard}. Another may have it.`;
   if (scope) return "It is not among what this instance covers.";
-  return restricted ? "It is not among what you may see here." : "It does not exist, or is outside the filters.";
+  if (restricted) return "It is not among what you may see here.";
+  return why.tree ? "It is not among these rows." : "It does not exist, or is outside the filters.";
 }
 

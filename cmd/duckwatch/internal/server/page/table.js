@@ -108,7 +108,9 @@ const table = {
 
   // onKey starts from the top of what is in view, if the cursor is not.
   onKey(event) {
-    if (![$("table"), document.body].includes(event.target) || event.altKey || event.ctrlKey || event.metaKey) return;
+    const isPassedOn = ["ArrowDown", "ArrowUp"].includes(event.key) && event.target.matches("main :is(button, #search), nav a");
+    if (!(isPassedOn || [$("table"), document.body].includes(event.target)) || event.altKey || event.ctrlKey || event.metaKey) return;
+    if ($("table").clientHeight !== this.height) this.onResize(); // which is otherwise told only at the next frame
     const [first, last] = this.inView();
     const at = this.rows.findIndex((row) => row.key === this.cursor);
     const pages = { PageDown: 1, PageUp: -1 }[event.key];

@@ -8,6 +8,7 @@ const view = {
   onChange() {},
   rewritten: -Infinity,
   timer: 0,
+  isReturn: false, // the last step was Back or Forward
 
   get(name) {
     return this.parameters.get(name) ?? "";
@@ -28,7 +29,7 @@ const view = {
     const next = this.with(changes);
     if (`${next}` === `${this.parameters}`) return;
     if (this.timer) this.rewrite();
-    this.parameters = next;
+    Object.assign(this, { parameters: next, isReturn: false });
     history.pushState(null, "", `#${next}`);
     this.onChange();
   },
@@ -51,7 +52,7 @@ const view = {
 
 addEventListener("hashchange", () => {
   clearTimeout(view.timer);
-  Object.assign(view, { timer: 0, parameters: new URLSearchParams(location.hash.slice(1)) });
+  Object.assign(view, { timer: 0, isReturn: true, parameters: new URLSearchParams(location.hash.slice(1)) });
   view.onChange();
 });
 
