@@ -41,8 +41,7 @@ func (o *object) failedBefore(specAt time.Time) bool {
 // or zero. Scaling is left out: it is an autoscaler's doing, and no release.
 func lastWrite(obj metav1.Object, member string) (last time.Time) {
 	for _, entry := range obj.GetManagedFields() {
-		isOwner := manages(entry, member)
-		if isOwner && (entry.Subresource == "" || entry.Subresource == member) && entry.Time != nil && entry.Time.After(last) {
+		if manages(entry, member) && (entry.Subresource == "" || entry.Subresource == member) && entry.Time != nil && entry.Time.After(last) {
 			last = entry.Time.Time
 		}
 	}
@@ -97,7 +96,7 @@ func (l *look) doubtOldNews(o *object, item *Item) {
 	}
 	item.Detail += ", by a status from before its last change"
 	// This machine's own clock bounds the wait, in case the cluster's is ahead.
-	if l.now.Sub(o.specAt) < reaction && l.now.Sub(o.metSince) < reaction {
+	if l.now.Sub(o.specAt) < reaction && l.now.Sub(o.specSeenAt) < reaction {
 		item.Outcome, item.Detail = Waiting, "it "+item.Detail
 	}
 }

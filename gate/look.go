@@ -152,6 +152,7 @@ func (l *look) addAbsent(item Item, w *want, why string) {
 	l.add(item)
 }
 
+// absence is what is said of a named object that has never been seen.
 func absence(kind schema.GroupKind) string {
 	if kind == jobs {
 		return "it does not exist; if ttlSecondsAfterFinished has removed it, how it ended is not known"

@@ -25,6 +25,8 @@ type object struct {
 
 	// specAt is when its spec was last changed. It is zero if that never happened.
 	specAt time.Time
+	// specSeenAt is when the wait first saw that spec, on this machine's clock.
+	specSeenAt time.Time
 	// appliedAt is when it had last been written, but for its status, when the wait first saw it.
 	appliedAt time.Time
 	// metSince and degradedSince go by this machine's clock. Each is zero unless that holds now.
@@ -73,7 +75,7 @@ func (g *gate) judge(r *resource, obj duck.Object) *object {
 		suspect: &why.Ref{Group: r.kind.Resource.Group, Kind: r.kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()},
 	}}
 	o.item.Outcome, o.item.Detail = g.assess(obj, j)
-	o.appliedAt = lastApplied(obj)
+	o.appliedAt, o.specSeenAt = lastApplied(obj), time.Now()
 	if obj.GetGeneration() > 1 {
 		o.specAt = lastWrite(obj, "spec")
 	}
@@ -101,7 +103,10 @@ func (o *object) continueFrom(last *object) {
 	if !o.metSince.IsZero() && !last.metSince.IsZero() {
 		o.metSince = last.metSince
 	}
-	if !o.degradedSince.IsZero() && !last.degradedSince.IsZero() && o.specAt.Equal(last.specAt) {
+	if !o.specAt.Equal(last.specAt) {
+		return
+	}
+	if o.specSeenAt = last.specSeenAt; !o.degradedSince.IsZero() && !last.degradedSince.IsZero() {
 		o.degradedSince = last.degradedSince
 	}
 }
