@@ -94,9 +94,9 @@ func (l *look) doubtOldNews(o *object, item *Item) {
 	if !isCustom(o.kind) || item.Finished || statusAt.IsZero() || !statusAt.Before(o.specAt) || slices.ContainsFunc(o.GetManagedFields(), tellsGeneration) {
 		return
 	}
-	item.Detail += ", by a status from before its last change"
+	l.doubted = append(l.doubted, item.label)
 	// This machine's own clock bounds the wait, in case the cluster's is ahead.
 	if l.now.Sub(o.specAt) < reaction && l.now.Sub(o.specSeenAt) < reaction {
-		item.Outcome, item.Detail = Waiting, "it "+item.Detail
+		item.Outcome, item.Detail = Waiting, "its status is from before its last change"
 	}
 }

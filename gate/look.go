@@ -38,6 +38,8 @@ type look struct {
 	hasSeen bool
 	// unseen are the forbidden kinds that have no status, in which a deletion may have left something.
 	unseen []string
+	// doubted are the objects that meet the goal by a status from before their last change.
+	doubted []string
 }
 
 type counted struct {
@@ -303,6 +305,9 @@ func (l *look) conclusion() *Result {
 	}
 	if slices.Sort(l.unseen); len(l.unseen) > 0 {
 		r.Notes = append(r.Notes, "objects may be left of the kinds that are forbidden: "+bulletin.Few(l.unseen, 10))
+	}
+	if slices.Sort(l.doubted); len(l.doubted) > 0 {
+		r.Notes = append(r.Notes, "a status from before the last change was taken for true, for want of an observedGeneration: "+bulletin.Few(l.doubted, 10))
 	}
 	for _, arg := range l.ignored {
 		if !arg.isUsed && l.isRead {

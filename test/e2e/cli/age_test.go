@@ -41,10 +41,10 @@ func TestWhichReleaseAStatusIsAbout(t *testing.T) {
 		nextSecond()
 		changed := time.Now()
 		r.kubectl("patch " + target + ` --type merge -p {"spec":{"version":2}}`)
-		wait.Await("by a status from before its last change")
+		wait.Await("its status is from before its last change")
 		r.stage("apps/v1", "Deployment", "web", "", workloadSpec, available)
 		got := wait.Wait()
-		if waited := time.Since(changed); got.Status != 0 || waited < 4*time.Second || !strings.Contains(got.Stdout, "is healthy, by a status from before its last change") {
+		if waited := time.Since(changed); got.Status != 0 || waited < 4*time.Second || !strings.Contains(got.Stderr, "note: a status from before the last change") {
 			r.Errorf("%v after the change: %+v", waited, got)
 		}
 	})
