@@ -142,7 +142,7 @@ func wantLeastPrivilege(t *testing.T, client kubernetes.Interface) {
 	slices.Sort(got)
 	want := []string{
 		"create subjectaccessreviews", "create tokenreviews",
-		"list events,serviceaccounts", "list ingressclasses", "list storageclasses",
+		"list endpointslices", "list events,serviceaccounts", "list ingressclasses", "list storageclasses",
 		"list,watch apiservices", "list,watch certificatesigningrequests", "list,watch cronjobs,jobs",
 		"list,watch customresourcedefinitions", "list,watch daemonsets,deployments,replicasets,statefulsets",
 		"list,watch flowschemas,prioritylevelconfigurations", "list,watch horizontalpodautoscalers", "list,watch ingresses,servicecidrs",
