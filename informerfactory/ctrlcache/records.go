@@ -30,20 +30,16 @@ type records interface {
 type ownRecords struct{ *informer.Informer }
 
 func (r ownRecords) get(name toolscache.ObjectName) (duck.Object, error) {
-	isFollowing := r.isFollowing()
 	obj, err := r.Get(name.Namespace, name.Name)
-	switch {
-	case err == nil, apierrors.IsInvalid(err), errors.Is(err, informerfactory.ErrStale), errors.Is(err, informerfactory.ErrNotServed):
+	if err == nil || apierrors.IsInvalid(err) || errors.Is(err, informerfactory.ErrStale) || errors.Is(err, informerfactory.ErrNotServed) {
 		return obj, err
-	// As in the stock cache, what a selector rules out is NotFound.
-	case !isFollowing, apierrors.IsNotFound(err), errors.Is(err, informerfactory.ErrOutOfScope):
-		return nil, nil
 	}
-	return nil, err // the resource was missing, and has not been read since it came back
+	return nil, nil // as in the stock cache, what a selector rules out is NotFound
 }
 
 func (r ownRecords) unreadable() ([]duck.Object, error) {
-	if !r.isFollowing() {
+	// controller-runtime itself waits for the first sync, and reads from another informer once this one is removed.
+	if !r.Store.HasSynced() || r.Err() != nil {
 		return nil, nil
 	}
 	if now := r.Store.Sync(); now.Phase != store.Synced && now.Phase != store.Stale {
@@ -51,10 +47,6 @@ func (r ownRecords) unreadable() ([]duck.Object, error) {
 	}
 	return r.Store.Unreadable(), nil
 }
-
-// isFollowing is false before the first sync, which controller-runtime waits for
-// itself, and once the informer has been removed, when it reads from another.
-func (r ownRecords) isFollowing() bool { return r.Store.HasSynced() && r.Err() == nil }
 
 // A form is one of the three ways in which controller-runtime caches a kind.
 type form struct {

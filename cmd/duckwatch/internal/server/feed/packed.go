@@ -148,8 +148,8 @@ func RowOf(d *duck.Definition, kind kinds.Kind, obj duck.Object, j duck.Judgemen
 		UID: obj.GetUID(), Resource: kind.String(), Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName(),
 		Created: obj.GetCreationTimestamp(), Labels: obj.GetLabels(), Judgement: j, Cells: d.Cells(obj),
 	}
-	if owner := ownerOf(obj); owner != nil {
-		row.Owner = owner.UID
+	if ref := ownerRef(obj); ref != nil {
+		row.Owner = ref.UID
 	}
 	if status := duck.Failure(obj); status != nil {
 		row.Causes = status.Details.Causes

@@ -23,12 +23,19 @@ type owner struct {
 	UID               types.UID
 }
 
-func ownerOf(obj duck.Object) *owner {
+func ownerRef(obj duck.Object) *metav1.OwnerReference {
 	refs := obj.GetOwnerReferences()
 	if len(refs) == 0 {
 		return nil
 	}
-	ref := cmp.Or(metav1.GetControllerOfNoCopy(obj), &refs[0])
+	return cmp.Or(metav1.GetControllerOfNoCopy(obj), &refs[0])
+}
+
+func ownerOf(obj duck.Object) *owner {
+	ref := ownerRef(obj)
+	if ref == nil {
+		return nil
+	}
 	return &owner{schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, ref.Kind, ref.Name, ref.UID}
 }
 
